@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import funcgraph.ops  # noqa: F401  (registers the built-in ops)
@@ -268,7 +269,8 @@ def _hashable(value: Any) -> Any:
     # The type is part of the key because True == 1 == 1.0, and only one of them may be valid.
     if isinstance(value, list | tuple):
         return tuple(map(_hashable, value))
-    return type(value), value
+    # Likewise 0.0 == -0.0.
+    return type(value), repr(value) if isinstance(value, float | np.floating) else value
 
 
 def _first_operand(rows: Sequence[Any]) -> Operand | None:

@@ -28,6 +28,7 @@ from funcgraph.graph.registry import bind, op_type, op_types
 from funcgraph.graph.shapes import UNKNOWN, Shape
 from funcgraph.graph.tensor_protos import dtype_from_proto, shape_from_proto
 from funcgraph.graph.to_proto import function_def
+from funcgraph.graph.typed_text import whole_number
 from funcgraph.graph.types import TensorType
 from funcgraph.protos.graph_pb2 import AttrValue, FunctionDef, NodeDef
 
@@ -228,9 +229,9 @@ class _Body:
             )
             found = groups.get(arg_name, [])
             candidates = found if isinstance(found, list) else [found]
-        if not (position.isascii() and position.isdigit() and int(position) < len(candidates)):
+        if (index := whole_number(position)) is None or index >= len(candidates):
             raise self._malformed(f"there is no tensor {reference!r}")
-        return candidates[int(position)]
+        return candidates[index]
 
     def _add_node(self, node_def: NodeDef) -> None:
         inputs = [self.value(ref) for ref in node_def.input if not ref.startswith("^")]

@@ -3,11 +3,34 @@
 from __future__ import annotations
 
 import codecs
+import os
+
+from funcgraph.graph.errors import InvalidArgumentError
+from funcgraph.graph.paths import AnyPath, read_bytes
 
 
 def decode_text(data: bytes, errors: str = "strict") -> str:
     """From UTF-8 or UTF-16, with or without a byte order mark. Raises UnicodeDecodeError."""
     return data.decode(wide_encoding(data) or "utf-8-sig", errors)
+
+
+def decode(data: bytes, what: str) -> str:
+    """`decode_text`, with an error that calls the data `what`."""
+    try:
+        return decode_text(data)
+    except UnicodeDecodeError as error:
+        raise InvalidArgumentError(
+            f"The {what} is not UTF-8 text: see byte {error.start}."
+        ) from None
+
+
+def read_text(path: AnyPath, what: str) -> str:
+    return decode(read_bytes(path, what), f"{what} {os.fsdecode(path)!r}")
+
+
+def whole_number(text: str) -> int | None:
+    """The index that the digits spell. Unlike `int`, it takes nothing else, and never raises."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
 
 
 def wide_encoding(data: bytes) -> str | None:

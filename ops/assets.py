@@ -12,13 +12,11 @@ from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import INDICES, DType
 from funcgraph.graph.errors import (
     DTypeError,
-    FailedPreconditionError,
     InvalidArgumentError,
-    NotFoundError,
     OutOfRangeError,
-    PermissionDeniedError,
     ShapeError,
 )
+from funcgraph.graph.paths import LFS_POINTER, read_bytes
 from funcgraph.graph.registry import bind
 from funcgraph.ops.base import SCALAR, Array, Effect, Namespace, NoGradient, Shape, register_op
 from funcgraph.ops.confinement import FileOp
@@ -35,16 +33,7 @@ class _ReadsFile(FileOp, NoGradient):
 
     def contents(self, filename: Array) -> bytes:
         self.check_may_read(path := filename.item())
-        name = os.fsdecode(path)
-        try:
-            with open(path, "rb") as file:
-                return file.read()
-        except (FileNotFoundError, ValueError):
-            raise NotFoundError(f"there is no file at {name!r}") from None
-        except PermissionError:
-            raise PermissionDeniedError(f"there is no permission to read {name!r}") from None
-        except OSError as error:
-            raise FailedPreconditionError(f"cannot read {name!r}: {error.strerror}") from None
+        return read_bytes(path, "file")
 
 
 @register_op(inputs={"filename": "string"}, outputs={"contents": "string"})
@@ -93,7 +82,7 @@ class InitializeTableFromTextFileV2(_ReadsFile):
         fill.kernel(xp, cell, keys, values)
 
     def _lines(self, data: bytes, name: str) -> list[bytes]:
-        if data.startswith(b"version https://git-lfs"):
+        if data.startswith(LFS_POINTER):
             raise InvalidArgumentError(f"{name} is a Git LFS pointer; fetch it with `git lfs pull`")
         lines = [line.removesuffix(b"\n") for line in io.BytesIO(data.removesuffix(b"\r"))]
         lines = [line.removesuffix(b"\r") for line in lines]

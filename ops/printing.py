@@ -12,6 +12,7 @@ import numpy as np
 
 from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import InvalidArgumentError, ShapeError
+from funcgraph.graph.paths import local_path, trying_to
 from funcgraph.ops.base import (
     SCALAR,
     Applied,
@@ -114,7 +115,7 @@ class PrintV2(FileOp):
         line = text.item() + self.end.encode()
         if self.output_stream.startswith(FILE_PREFIX):
             self.check_may_write(path := self.output_stream.removeprefix(FILE_PREFIX))
-            with open(path, "ab") as file:
+            with trying_to(f"print to {path}"), open(local_path(path), "ab") as file:
                 file.write(line)
         else:
             stream = getattr(sys, self.output_stream)

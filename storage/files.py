@@ -1,81 +1,16 @@
-"""Everyday work with files, whose failures come as errors with a status code."""
+"""`fg.io.gfile`: everyday work with files."""
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import os
 import shutil
-import stat
-from collections.abc import Iterator
-from typing import Any, BinaryIO
 
 from funcgraph.graph.errors import (
     AlreadyExistsError,
-    Code,
-    DataLossError,
     FailedPreconditionError,
     InvalidArgumentError,
-    UnimplementedError,
-    error_for,
 )
-
-AnyPath = str | bytes | os.PathLike[Any]
-
-_LFS_POINTER = b"version https://git-lfs."
-_CODES = {
-    errno.ENOENT: Code.NOT_FOUND,
-    errno.EEXIST: Code.ALREADY_EXISTS,
-    **dict.fromkeys([errno.EACCES, errno.EPERM, errno.EROFS], Code.PERMISSION_DENIED),
-    **dict.fromkeys([errno.EINVAL, errno.ENAMETOOLONG], Code.INVALID_ARGUMENT),
-    **dict.fromkeys(
-        [errno.EISDIR, errno.ENOTDIR, errno.ENOTEMPTY, errno.ELOOP, errno.EBUSY, errno.EXDEV],
-        Code.FAILED_PRECONDITION,
-    ),
-    **dict.fromkeys(
-        [errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE, errno.ENOMEM],
-        Code.RESOURCE_EXHAUSTED,
-    ),
-}
-
-
-def local_path(path: AnyPath) -> str:
-    """A path as text. A URL is refused, where the system would take it for a folder's name."""
-    text = os.fsdecode(path).removeprefix("file://")
-    scheme, separator, _ = text.partition("://")
-    if separator and scheme.isalnum():
-        raise UnimplementedError(f"{text} is not a local path, and only those are supported.")
-    if "\0" in text:
-        raise InvalidArgumentError(f"{text!r} is not a path: it has a zero byte.")
-    return text
-
-
-@contextlib.contextmanager
-def trying_to(action: str) -> Iterator[None]:
-    """Turn an OSError into the error with its status code: "Cannot ACTION: the cause"."""
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror or str(error)
-        if isinstance(error.filename, str) and error.filename not in action:
-            cause += f" ({error.filename})"
-        code = _CODES.get(error.errno or 0, Code.UNKNOWN)
-        raise error_for(code, f"Cannot {action}: {cause}.") from None
-
-
-@contextlib.contextmanager
-def stored_file(path: str) -> Iterator[BinaryIO]:
-    """Open a file that should hold data, rather than be a pipe or stand in for the data."""
-    with trying_to(f"read {path}"):
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise FailedPreconditionError(f"Cannot read {path}: it is not a regular file.")
-        with open(path, "rb") as file:
-            if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
-                raise DataLossError(
-                    f"{path} is a Git LFS pointer, not the data. Run `git lfs pull` to fetch it."
-                )
-            file.seek(0)
-            yield file
+from funcgraph.graph.paths import AnyPath, local_path, trying_to
 
 
 def copy(src: AnyPath, dst: AnyPath, overwrite: bool = False) -> None:

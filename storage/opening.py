@@ -10,10 +10,10 @@ from typing import Any
 
 from funcgraph.executor.functions import GraphFunction
 from funcgraph.graph.errors import DataLossError, InvalidArgumentError, NotFoundError
+from funcgraph.graph.paths import AnyPath
 from funcgraph.protos.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
-from funcgraph.storage.files import AnyPath
-from funcgraph.storage.graphs.proto_files import parse_proto, read_bytes
+from funcgraph.storage.graphs.proto_files import parse_proto, read_proto_bytes
 from funcgraph.storage.models.functions import LoadedFunction
 from funcgraph.storage.models.graph_model import Pruned
 from funcgraph.storage.models.graph_state import GraphState
@@ -97,7 +97,7 @@ def open_file(path: AnyPath) -> ModelFile:
     if file.name in FILE_NAMES:
         with contextlib.suppress(InvalidArgumentError):  # It may be a frozen graph all the same.
             return ModelFile(file, SAVED_MODEL, read_model(file))
-    data, faults = read_bytes(file), []
+    data, faults = read_proto_bytes(file), []
     for message_type in (GraphDef, SavedModel, MetaGraphDef, FunctionDefLibrary, FunctionDef):
         try:
             if opened := _recognized(file, parse_proto(data, message_type, str(file))):

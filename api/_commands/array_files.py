@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from funcgraph.executor.remote.text_files import read_bytes
 from funcgraph.graph import dtypes
 from funcgraph.graph.errors import InvalidArgumentError
-from funcgraph.storage.files import trying_to
+from funcgraph.graph.paths import read_bytes, trying_to
 
 STANDARD_STREAM = "-"
 # The key of a value that its file gives no name.

@@ -16,8 +16,8 @@ from funcgraph.executor.dump_formats import FORMATS
 from funcgraph.executor.functions import GraphFunction
 from funcgraph.executor.xla_dumps import specialized
 from funcgraph.graph.errors import InvalidArgumentError
+from funcgraph.graph.paths import trying_to
 from funcgraph.graph.shapes import Shape
-from funcgraph.storage.files import trying_to
 from funcgraph.storage.models.model_files import find_model_file
 
 SUMMARY = "write a model's graph as text, a picture or a web page"

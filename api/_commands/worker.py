@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import funcgraph
 from funcgraph.executor.remote.credentials import Credentials
 from funcgraph.executor.remote.server_def import from_tf_config, make_server_def, parse_server_def
-from funcgraph.executor.remote.text_files import read_text
 from funcgraph.executor.remote.worker_process import WorkerProcess
 from funcgraph.graph.errors import InvalidArgumentError
+from funcgraph.graph.typed_text import read_text
 from funcgraph.protos.cluster_pb2 import ServerDef
 
 SUMMARY = "serve one task of a cluster"

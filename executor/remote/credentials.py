@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from funcgraph.executor.remote.addresses import Address
-from funcgraph.executor.remote.text_files import PathLike, read_text
 from funcgraph.graph.errors import FailedPreconditionError, InvalidArgumentError
+from funcgraph.graph.paths import AnyPath
+from funcgraph.graph.typed_text import read_text
 
 _VARIABLES = {
     "token": "FUNCGRAPH_TOKEN",
@@ -37,10 +38,10 @@ class Credentials:
     """
 
     token: str | None = field(default=None, repr=False)
-    token_file: PathLike | None = None
-    tls_ca: PathLike | None = None
-    tls_cert: PathLike | None = None
-    tls_key: PathLike | None = None
+    token_file: AnyPath | None = None
+    tls_ca: AnyPath | None = None
+    tls_cert: AnyPath | None = None
+    tls_key: AnyPath | None = None
     require_client_cert: bool = False
     insecure: bool = False
     insecure_collectives: bool = False

@@ -11,9 +11,9 @@ from google.protobuf import message_factory
 
 from funcgraph.executor.remote.addresses import Address
 from funcgraph.executor.remote.credentials import Credentials, check_may_connect
-from funcgraph.executor.remote.text_files import PathLike, read_bytes
 from funcgraph.graph import errors
 from funcgraph.graph.errors import Code, OpError
+from funcgraph.graph.paths import AnyPath, read_bytes
 from funcgraph.protos import worker_pb2
 
 PROTOCOL_VERSION = 1
@@ -47,7 +47,7 @@ def _serialize(message: Any) -> Any:
     return message.SerializeToString()
 
 
-def _pem(path: PathLike | None, what: str) -> bytes | None:
+def _pem(path: AnyPath | None, what: str) -> bytes | None:
     data = None if path is None else read_bytes(path, what)
     if data is not None and b"-----BEGIN " not in data:
         raise errors.InvalidArgumentError(f"The {what} {path!s} is not a PEM file.")

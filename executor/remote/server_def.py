@@ -11,10 +11,10 @@ from google.protobuf import text_format, unknown_fields
 from google.protobuf.message import Message
 
 from funcgraph.executor.remote.addresses import Address
-from funcgraph.executor.remote.text_files import decode
 from funcgraph.graph.device_names import JOB_NAME, DeviceName
 from funcgraph.graph.errors import InvalidArgumentError, NotFoundError, UnimplementedError
 from funcgraph.graph.from_proto import parse
+from funcgraph.graph.typed_text import decode, whole_number
 from funcgraph.protos.cluster_pb2 import ClusterDef, ServerDef
 
 MAX_CPUS = 1024
@@ -174,10 +174,9 @@ def _text(value: Any) -> str:
 
 def _task_index(value: Any) -> int:
     """JSON has only strings for keys, and some operators quote the index too."""
-    text = str(value).strip()
-    if not (text.isascii() and text.isdigit() and len(text) < 10):
+    if (index := whole_number(str(value).strip())) is None:
         raise InvalidArgumentError(f"A task index must be a whole number, not {value!r}.")
-    return int(text)
+    return index
 
 
 def make_server_def(cluster: Any, job_name: str, task_index: int) -> ServerDef:

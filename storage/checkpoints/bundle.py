@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from funcgraph.graph import dtypes
 from funcgraph.graph.errors import UnimplementedError
+from funcgraph.graph.paths import stored_file
 from funcgraph.graph.shapes import Shape
 from funcgraph.graph.tensor_protos import dtype_to_proto, shape_to_proto
 from funcgraph.graph.to_proto import serialize
@@ -37,7 +38,6 @@ from funcgraph.storage.checkpoints.table import (
     table_bytes,
     varint,
 )
-from funcgraph.storage.files import stored_file
 
 _VERSION = 1
 # Small enough to be still in the processor's cache when its checksum is taken.

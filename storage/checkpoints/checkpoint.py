@@ -11,13 +11,13 @@ from funcgraph.executor.variable import Variable
 from funcgraph.graph import dtypes
 from funcgraph.graph.device_names import parse_device_name
 from funcgraph.graph.errors import UnimplementedError
+from funcgraph.graph.paths import AnyPath, local_path
 from funcgraph.storage.checkpoints import objects, waiting
 from funcgraph.storage.checkpoints.folders import model_checkpoint, record_checkpoints
 from funcgraph.storage.checkpoints.formats import open_checkpoint
 from funcgraph.storage.checkpoints.restoration import Match, Restoration, RestoreStatus
 from funcgraph.storage.checkpoints.values import outside_all_scopes, refuse_in_trace
 from funcgraph.storage.checkpoints.writer import replace_bundle
-from funcgraph.storage.files import AnyPath, local_path
 from funcgraph.tracing.module import Trackable
 
 

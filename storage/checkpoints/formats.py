@@ -6,10 +6,10 @@ import os
 import re
 
 from funcgraph.graph.errors import NotFoundError
+from funcgraph.graph.paths import AnyPath, local_path
 from funcgraph.storage.checkpoints.bundle import BundleReader, index_path
 from funcgraph.storage.checkpoints.reader import CheckpointReader
 from funcgraph.storage.checkpoints.single_file import SingleFileReader, single_files
-from funcgraph.storage.files import AnyPath, local_path
 
 _BUNDLE_SUFFIX = re.compile(r"\.(index|data-\d{5}-of-\d{5})$")
 

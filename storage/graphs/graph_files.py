@@ -11,9 +11,10 @@ from google.protobuf.message import Message
 
 from funcgraph.graph.errors import DataLossError, InvalidArgumentError
 from funcgraph.graph.from_proto import parse
+from funcgraph.graph.paths import local_path
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
-from funcgraph.storage.graphs.proto_files import parse_proto, read_bytes
+from funcgraph.storage.graphs.proto_files import parse_proto, read_proto_bytes
 
 _USE_OTHER_LOADER = "is a SavedModel. Load it with fg.saved_model.load."
 _CHECKPOINT_FILE = re.compile(r"checkpoint|.*\.(index|ckpt|data-\d+-of-\d+)")
@@ -22,7 +23,7 @@ _CHECKPOINT_FILE = re.compile(r"checkpoint|.*\.(index|ckpt|data-\d+-of-\d+)")
 def read_graph_def(source: str | os.PathLike[str] | bytes | Message) -> GraphDef:
     """The graph in a GraphDef or MetaGraphDef, given as a file, as bytes or as a message."""
     if isinstance(source, str | os.PathLike):
-        return _from_file(Path(source))
+        return _from_file(Path(local_path(source)))
     if isinstance(source, bytes | bytearray | memoryview):
         return _from_data(bytes(source), f"The data of {len(source)} bytes")
     if isinstance(source, Message) and source.DESCRIPTOR.name == "MetaGraphDef":
@@ -34,7 +35,7 @@ def _from_file(path: Path) -> GraphDef:
     if any(os.path.exists(path / name) for name in ("saved_model.pb", "saved_model.pbtxt")):
         raise InvalidArgumentError(f"{path} {_USE_OTHER_LOADER}")
     try:
-        return _from_data(read_bytes(path), str(path))
+        return _from_data(read_proto_bytes(path), str(path))
     except DataLossError:
         if not _CHECKPOINT_FILE.fullmatch(path.name):
             raise

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
@@ -12,10 +11,9 @@ from google.protobuf.message import DecodeError
 from funcgraph.graph.errors import (
     DataLossError,
     InvalidArgumentError,
-    NotFoundError,
-    PermissionDeniedError,
 )
 from funcgraph.graph.from_proto import Proto
+from funcgraph.graph.paths import LFS_POINTER, AnyPath, local_path, require_regular, trying_to
 from funcgraph.graph.typed_text import decode_text, wide_encoding
 
 _HEAD_BYTES = 512
@@ -25,7 +23,7 @@ _UNPACK = "archive. Unpack it first"
 _EXPORT = "Export the model as a SavedModel"
 # The offset of each format's mark, the mark, and what to say about it.
 _MARKS = [
-    (0, b"version https://git-lfs", "a Git LFS pointer. Fetch the file with `git lfs pull`"),
+    (0, LFS_POINTER, "a Git LFS pointer. Fetch the file with `git lfs pull`"),
     (0, b"PK\x03\x04", f"a zip {_UNPACK}"),
     (0, b"\x1f\x8b\x08", f"a gzip {_UNPACK}"),
     (0, b"BZh", f"a bzip2 {_UNPACK}"),
@@ -42,9 +40,9 @@ _ONNX = re.compile(rb"\x08[\x03-\x1f](\x12.[A-Za-z]|\x12\x00|\x3a)", re.DOTALL)
 _CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 
 
-def foreign_format(path: str | os.PathLike[str]) -> str | None:
+def foreign_format(path: AnyPath) -> str | None:
     """What the file is and what to do about it, if it is of a known kind that is not ours."""
-    return _foreign_format(_read(Path(path), _HEAD_BYTES))
+    return _foreign_format(_read(local_path(path), _HEAD_BYTES))
 
 
 def _foreign_format(data: bytes) -> str | None:
@@ -58,33 +56,23 @@ def _foreign_format(data: bytes) -> str | None:
     return next((what for at, mark, what in _MARKS if head.startswith(mark, at)), None)
 
 
-def read_proto(path: str | os.PathLike[str], message_type: type[Proto]) -> Proto:
-    """The message in a binary or text file, whatever the file's name ends with."""
-    return parse_proto(read_bytes(path), message_type, os.fspath(path))
-
-
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
+def read_proto_bytes(path: AnyPath) -> bytes:
     """The contents of a file that should hold a proto."""
-    file = Path(path)
+    file = local_path(path)
     if what := foreign_format(file):
         raise InvalidArgumentError(f"{file} is {what}.")
-    if (size := file.stat().st_size) > MAX_PROTO_BYTES:
+    if (size := os.path.getsize(file)) > MAX_PROTO_BYTES:
         raise InvalidArgumentError(f"{file} has {size} bytes, and no proto has more than 2 GiB.")
     return _read(file)
 
 
-def _read(file: Path, count: int = -1) -> bytes:
-    try:
-        if file.is_dir():
-            raise InvalidArgumentError(f"{file} is a folder, not a file.")
-        with file.open("rb") as stream:
+def _read(file: str, count: int = -1) -> bytes:
+    if os.path.isdir(file):
+        raise InvalidArgumentError(f"{file} is a folder, not a file.")
+    with trying_to(f"read {file}"):
+        require_regular(file)
+        with open(file, "rb") as stream:
             return stream.read(count)
-    except (FileNotFoundError, NotADirectoryError):
-        raise NotFoundError(f"There is no file at {file}.") from None
-    except PermissionError:
-        raise PermissionDeniedError(f"There is no permission to read {file}.") from None
-    except OSError as error:
-        raise DataLossError(f"{file} cannot be read: {error.strerror}.") from None
 
 
 def parse_proto(data: bytes, message_type: type[Proto], source: str) -> Proto:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.from_proto import malformed
+from funcgraph.graph.typed_text import whole_number
 from funcgraph.protos.graph_pb2 import FunctionDef, NodeDef
 from funcgraph.storage.graphs import signatures
 from funcgraph.storage.graphs.nodes import Ref, StoredNode
@@ -32,9 +33,9 @@ def index_nodes(node_defs: Iterable[NodeDef], owner: str) -> dict[str, NodeDef]:
 def parse_ref(name: str) -> Ref:
     """The tensor of a GraphDef that is called "node" or "node:index"."""
     node, colon, output = name.partition(":")
-    if colon and not (output.isascii() and output.isdigit() and len(output) < 10):
+    if (index := whole_number(output) if colon else 0) is None:
         raise InvalidArgumentError(f"{name!r} is not the name of a tensor, such as 'node:0'.")
-    return Ref(node, int(output or 0))
+    return Ref(node, index)
 
 
 def read_graph(
@@ -119,7 +120,8 @@ class FunctionReader:
     def _refs(self, reference: str) -> Sequence[Ref]:
         """The tensors called "argument" or "node:output", or the one of them after a colon."""
         name, *parts = reference.split(":")
-        position = int(parts.pop()) if parts and parts[-1].isdecimal() else None
+        position = whole_number(parts[-1]) if parts else None
+        parts = parts if position is None else parts[:-1]
         if name in self._arguments and not parts:
             refs = self._arguments[name]
             refs = refs if position is None else refs[position : position + 1]

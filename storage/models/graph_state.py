@@ -13,6 +13,7 @@ from funcgraph.executor.tensor import Tensor
 from funcgraph.graph.errors import DataLossError
 from funcgraph.graph.from_proto import parse
 from funcgraph.graph.tensor_protos import array_from_proto
+from funcgraph.graph.typed_text import whole_number
 from funcgraph.protos.graph_pb2 import NodeDef
 from funcgraph.protos.saved_model_pb2 import VariableDef
 from funcgraph.storage.models.reach import node_of, reached_from
@@ -136,18 +137,25 @@ class GraphState:
 
     def _index(self, key: str, part: str) -> Any:
         """A part is written as the whole's sizes and then each axis's range: "6 4 0,3:-"."""
-        *sizes, ranges = part.split()
+        *sizes, ranges = part.strip().split(" ")
         dims = self.model.checkpoint.entry(key).dims
         if sizes != list(map(str, dims)):
             raise self._mismatch(key, f"has the shape {list(dims)}")
-        try:
-            pairs = [(0, None) if x == "-" else map(int, x.split(",")) for x in ranges.split(":")]
-            return tuple(slice(start, length and start + length) for start, length in pairs)
-        except ValueError:
-            raise self.model.damaged(f"{part!r} is no part of {key!r}") from None
+        index = tuple(map(_range, ranges.split(":")))
+        if len(index) != len(dims) or None in index:
+            raise self.model.damaged(f"{part!r} is no part of {key!r}")
+        return index
 
     def _mismatch(self, key: str, fault: str) -> DataLossError:
         model = self.model
         return DataLossError(
             f"{model.checkpoint.prefix} does not belong to {model.file}: its {key!r} {fault}."
         )
+
+
+def _range(text: str) -> slice | None:
+    """From "start,length", or from "-" for the whole axis."""
+    if text == "-":
+        return slice(None)
+    start, length = map(whole_number, text.partition(",")[::2])
+    return None if start is None or length is None else slice(start, start + length)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from funcgraph.executor.variable import Variable
 from funcgraph.graph.errors import UnimplementedError
-from funcgraph.storage.files import AnyPath
+from funcgraph.graph.paths import AnyPath
 from funcgraph.storage.models import object_state
 from funcgraph.storage.models.graph_model import GraphModel
 from funcgraph.storage.models.graph_state import GraphState

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from funcgraph.graph.errors import DataLossError, InvalidArgumentError, NotFoundError, OpError
+from funcgraph.graph.paths import AnyPath, local_path, trying_to
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
 from funcgraph.storage.checkpoints.folders import whole_export
-from funcgraph.storage.files import AnyPath, local_path, trying_to
-from funcgraph.storage.graphs.proto_files import foreign_format, parse_proto, read_bytes
+from funcgraph.storage.graphs.proto_files import foreign_format, parse_proto, read_proto_bytes
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 Tags = str | Iterable[str] | None
@@ -57,7 +57,7 @@ def _what_it_has(entries: list[Path]) -> str:
 
 def read_model(file: Path) -> SavedModel:
     """The message in the file, which has at least one graph."""
-    data = read_bytes(file)
+    data = read_proto_bytes(file)
     try:
         model = parse_proto(data, SavedModel, str(file))
         if model.meta_graphs and all(graph.HasField("graph_def") for graph in model.meta_graphs):

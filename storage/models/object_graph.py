@@ -8,6 +8,7 @@ from typing import Any
 
 from funcgraph.executor.emit import emit
 from funcgraph.graph.tensor_protos import array_from_proto, dtype_from_proto, shape_from_proto
+from funcgraph.graph.typed_text import whole_number
 from funcgraph.graph.types import TensorType
 from funcgraph.protos.saved_model_pb2 import SavedObject, SavedVariable
 from funcgraph.storage.models.library_functions import LibraryFunction
@@ -116,7 +117,7 @@ class ObjectGraph:
         if isinstance(made, dict):
             made.update(children)
         elif isinstance(made, list):
-            items = {int(key): x for key, x in children.items() if key.isdecimal()}
+            items = {i: x for key, x in children.items() if (i := whole_number(key)) is not None}
             length = max(items, default=-1) + 1
             self._gaps += length - len(items)
             if self._gaps > MAX_GAPS:

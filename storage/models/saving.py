@@ -9,6 +9,7 @@ from typing import Any
 from google.protobuf.message import EncodeError
 
 from funcgraph.graph.errors import ResourceExhaustedError
+from funcgraph.graph.paths import AnyPath, local_path
 from funcgraph.graph.to_proto import serialize
 from funcgraph.protos.saved_model_pb2 import SavedModel
 from funcgraph.storage import files
@@ -69,7 +70,7 @@ class SaveOptions:
 
 def save(
     obj: Any,
-    export_dir: files.AnyPath,
+    export_dir: AnyPath,
     signatures: Any = None,
     options: SaveOptions | None = None,
 ) -> None:
@@ -89,7 +90,7 @@ def save(
         raise ValueError(f"Cannot save a {type(obj).__name__}. Put what it holds in a fg.Module.")
     if not isinstance(options, SaveOptions | None):
         raise TypeError(f"options must be a fg.saved_model.SaveOptions, not {options!r}.")
-    options, folder = options or SaveOptions(), files.local_path(export_dir)
+    options, folder = options or SaveOptions(), local_path(export_dir)
     model = SavedModel(saved_model_schema_version=1)
     meta_graph = model.meta_graphs.add(meta_info_def={"tags": ["serve", *options.extra_tags]})
     with outside_all_scopes():

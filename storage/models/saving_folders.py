@@ -18,9 +18,9 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+from funcgraph.graph.paths import trying_to
 from funcgraph.storage.checkpoints import durable
 from funcgraph.storage.checkpoints.folders import INCOMING_MODEL
-from funcgraph.storage.files import trying_to
 
 MODEL_FILE = "saved_model.pb"
 

@@ -212,3 +212,8 @@ def test_context_and_device_scopes_belong_to_their_thread():
         assert fg.context() is ctx
     assert seen[0] is fg.context()
     assert seen[1].endswith("CPU:0")
+
+
+def test_attrs_that_differ_only_in_the_sign_of_zero_are_told_apart():
+    results = [fg.raw_ops.LeakyRelu(features=-1.0, alpha=alpha) for alpha in (0.0, -0.0)]
+    assert [bool(np.signbit(x.numpy())) for x in results] == [True, False]

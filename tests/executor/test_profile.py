@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 import funcgraph as fg
-from funcgraph.executor.observing import recorder
+from funcgraph.executor.observing import blocks, recorder
 from funcgraph.executor.remote import watching
 from funcgraph.executor.remote.server_def import make_server_def
-from funcgraph.storage import observing
 from support.workers import MM, M, eventually, server_def, square_on, strike, task
 
 ONE, TWO = "/job:localhost/replica:0/task:1", "/job:localhost/replica:0/task:2"
@@ -253,7 +252,7 @@ def test_lost_workers_are_named_and_the_rest_is_kept(spawn, shared_workers, path
 def test_busy_worker_gives_what_it_has_and_other_clients_work_is_left_out(
     shared_workers, path, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(observing, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(blocks, "PATIENCE_SECONDS", 0.1)
     started, released = tmp_path / "started", tmp_path / "released"
     with fg.EagerContext() as other:
         other.set_server_def(server_def(shared_workers[0]))

@@ -154,6 +154,7 @@ def rewire(position, reference):
         (rewire(0, "nowhere"), "no node is named 'nowhere'"),
         (rewire(1, "Neg:z:0"), "no tensor 'Neg:z:0'"),
         (rewire(1, "Neg:y:1"), "no tensor 'Neg:y:1'"),
+        (rewire(1, "Neg:y:" + "1" * 5000), "no tensor 'Neg:y:111"),
         (lambda proto: setattr(proto.node_def[1], "name", "Neg"), "two nodes"),
         (lambda proto: setattr(proto.node_def[1], "device", "bogus"), "Malformed device"),
         (lambda proto: setattr(proto.node_def[1].attr["T"], "i", 1), "must be of type"),

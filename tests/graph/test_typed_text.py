@@ -1,6 +1,6 @@
 import pytest
 
-from funcgraph.graph.typed_text import decode_text, wide_encoding
+from funcgraph.graph.typed_text import decode_text, whole_number, wide_encoding
 
 TEXT = 'job_name: "worker"\r\n# naïve\r\n'
 
@@ -12,3 +12,9 @@ def test_each_encoding_gives_the_same_text(encoding):
 
 def test_binary_data_with_zeros_is_not_taken_for_text():
     assert wide_encoding(b"\x08\x00\x12\x00") is None
+
+
+@pytest.mark.parametrize("text", ["", "-1", "+1", " 1", "1_0", "1.0", "²", "٣", "1" * 5000])
+def test_only_a_short_run_of_ascii_digits_is_a_whole_number(text):
+    assert whole_number(text) is None
+    assert whole_number("0120") == 120

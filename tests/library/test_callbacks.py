@@ -122,3 +122,8 @@ def test_callback_lives_exactly_as_long_as_its_graph(call):
     del traced
     gc.collect()
     assert references[0]() is None
+
+
+def test_printing_into_a_missing_folder_names_the_path(tmp_path):
+    with pytest.raises(fg.errors.NotFoundError, match="missing/log"):
+        fg.print(1, output_stream=f"file://{tmp_path}/missing/log")

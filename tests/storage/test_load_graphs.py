@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import funcgraph as fg
+from funcgraph.storage.models.model_files import find_model_file, read_model
 
 WORDS = np.array([b"b", b"zebra", b"c"], object)
 
@@ -117,6 +118,19 @@ def test_partitioned_and_local_variables_get_their_values(model):
         "columns": [[1, 1], [2, 2], [3, 3], [4, 4]],
         "local": 9,
     }
+
+
+@pytest.mark.parametrize("part", ["4 2 0,2:-:-", "4 2 0,2", "4 2 0,x:-", " "])
+def test_a_malformed_part_of_a_variable_is_data_loss(path, tmp_path, part):
+    copy = shutil.copytree(path, tmp_path / "model")
+    stored = read_model(find_model_file(copy))
+    for node in stored.meta_graphs[0].graph_def.node:
+        if node.name.endswith("shape_and_slices"):
+            parts = node.attr["value"].tensor.string_val
+            parts[:] = [old and part.encode() for old in parts]
+    (copy / "saved_model.pb").write_bytes(stored.SerializeToString())
+    with pytest.raises(fg.errors.DataLossError):
+        fg.saved_model.load(copy, "serve")
 
 
 def test_tables_are_filled_from_assets_and_from_the_checkpoint(model):

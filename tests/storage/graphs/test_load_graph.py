@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import tarfile
 import zipfile
 
@@ -75,6 +76,32 @@ def test_other_files_are_named_with_the_cause(tmp_path, cause):
     path.write_bytes(UNREADABLE[cause])
     with pytest.raises(errors.OpError, match=rf"model\.pb .*{cause}"):
         fg.load_graph(path, ["x"], ["y"])
+
+
+def test_paths_that_lead_to_no_stored_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(errors.FailedPreconditionError, match="not a regular file"):
+        fg.load_graph(tmp_path / "pipe", [], [])
+    with pytest.raises(errors.InvalidArgumentError, match="zero byte"):
+        fg.load_graph("model\0.pb", [], [])
+    with pytest.raises(errors.UnimplementedError, match="not a local path"):
+        fg.load_graph("gs://bucket/model.pb", [], [])
+
+
+def test_an_output_number_too_long_to_read_is_named():
+    reference = "x:" + "1" * 5000
+    graph = GraphDef.FromString(BINARY)
+    graph.node.add(name="z", op="f", input=["x"])
+    graph.library.function.add(
+        signature={
+            "name": "f",
+            "input_arg": [{"name": "x", "type": 1}],
+            "output_arg": [{"name": "y", "type": 1}],
+        },
+        ret={"y": reference},
+    )
+    with pytest.raises(errors.InvalidArgumentError, match="no tensor 'x:111"):
+        fg.load_graph(graph, ["x"], ["z"])
 
 
 def test_folders_and_missing_files(tmp_path):

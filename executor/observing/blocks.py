@@ -16,7 +16,7 @@ from funcgraph.executor.observing.recorder import Recorder, Track
 from funcgraph.executor.observing.reports import summarize, write_trace
 from funcgraph.executor.remote.watching import Watch
 from funcgraph.graph import errors, observers
-from funcgraph.storage.files import AnyPath, local_path, trying_to
+from funcgraph.graph.paths import AnyPath, local_path, trying_to
 
 logger = logging.getLogger("funcgraph")
 
