@@ -190,15 +190,22 @@ except KeyboardInterrupt:
             process.kill()
 
 
+def threads(pid):
+    return Path(f"/proc/{pid}/task").iterdir()
+
+
+def is_stopped(thread):
+    return ") T " in (thread / "stat").read_text()
+
+
 @pytest.mark.parametrize("state", [signal.SIGCONT, signal.SIGSTOP], ids=["running", "stopped"])
 def test_local_workers_end_when_their_parent_is_killed(state):
     code = "print(fg.LocalCluster(1).processes[0].pid, flush=True); time.sleep(600)"
     with client(code) as parent:
         pid = int(parent.stdout.readline())
         os.kill(pid, state)
-        eventually(
-            lambda: (") T " in Path(f"/proc/{pid}/stat").read_text()) == (state == signal.SIGSTOP)
-        )
+        # The system hangs up only on an orphan whose threads have all stopped.
+        eventually(lambda: all(map(is_stopped, threads(pid))) == (state == signal.SIGSTOP))
         parent.kill()
 
     def has_ended():
