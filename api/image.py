@@ -1,5 +1,11 @@
 """Images: their files, sizes and colors, and the boxes found in them."""
 
+from funcgraph.library.boxes import (
+    combined_non_max_suppression,
+    non_max_suppression,
+    non_max_suppression_overlaps,
+    non_max_suppression_with_scores,
+)
 from funcgraph.library.colors import (
     adjust_contrast,
     adjust_hue,
@@ -18,16 +24,7 @@ from funcgraph.library.image_files import (
     encode_png,
     extract_jpeg_shape,
 )
-from funcgraph.library.images import (
-    ResizeMethod,
-    combined_non_max_suppression,
-    crop_and_resize,
-    extract_patches,
-    non_max_suppression,
-    non_max_suppression_overlaps,
-    non_max_suppression_with_scores,
-    resize,
-)
+from funcgraph.library.images import ResizeMethod, crop_and_resize, extract_patches, resize
 
 __all__ = [
     "ResizeMethod",

@@ -33,17 +33,7 @@ from funcgraph.library.convolutions import (
 )
 from funcgraph.library.ctc import collapse_repeated, ctc_loss
 from funcgraph.library.elementwise import sigmoid, softplus, tanh
-from funcgraph.library.layers import (
-    batch_norm_with_global_normalization,
-    batch_normalization,
-    bias_add,
-    dropout,
-    embedding_lookup,
-    moments,
-    normalize_moments,
-    sufficient_statistics,
-    weighted_moments,
-)
+from funcgraph.library.layers import bias_add, dropout, embedding_lookup
 from funcgraph.library.losses import (
     compute_average_loss,
     in_top_k,
@@ -54,6 +44,14 @@ from funcgraph.library.losses import (
     softmax_cross_entropy_with_logits,
     sparse_softmax_cross_entropy_with_logits,
     weighted_cross_entropy_with_logits,
+)
+from funcgraph.library.moments import (
+    batch_norm_with_global_normalization,
+    batch_normalization,
+    moments,
+    normalize_moments,
+    sufficient_statistics,
+    weighted_moments,
 )
 from funcgraph.library.morphology import dilation2d, erosion2d, max_pool_with_argmax
 from funcgraph.library.pooling import (

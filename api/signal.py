@@ -18,15 +18,7 @@ from funcgraph.library.fourier import (
     rfft2d,
     rfft3d,
 )
-from funcgraph.library.framing import (
-    frame,
-    hamming_window,
-    hann_window,
-    kaiser_bessel_derived_window,
-    kaiser_window,
-    overlap_and_add,
-    vorbis_window,
-)
+from funcgraph.library.framing import frame, overlap_and_add
 from funcgraph.library.spectrograms import (
     inverse_mdct,
     inverse_stft,
@@ -35,6 +27,13 @@ from funcgraph.library.spectrograms import (
     mdct,
     mfccs_from_log_mel_spectrograms,
     stft,
+)
+from funcgraph.library.windows import (
+    hamming_window,
+    hann_window,
+    kaiser_bessel_derived_window,
+    kaiser_window,
+    vorbis_window,
 )
 
 __all__ = [

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import reprlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,10 @@ from funcgraph.graph.shapes import Shape
 _PYTHON_VALUES = (bool, int, float, complex, str, bytes, list, tuple, range)
 # No cast of a smaller number overflows, so none needs NumPy's warnings turned off.
 _LARGEST_HALF = 65504
+# XLA uses a buffer in place if its address is a multiple of this, and otherwise copies it.
+ALIGNMENT = 64
+# NumPy has no arrays of more axes.
+MAX_RANK = 64
 
 
 def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
@@ -125,3 +131,12 @@ def _collect_kinds(value: Any, kinds: set[Any]) -> None:
         dtype = as_dtype(_from_array_like(value).dtype)
         # In a list, NumPy's integer scalars count as Python's do.
         kinds.add(int if isinstance(value, np.int64) else dtype)
+
+
+def aligned_empty(dims: Sequence[int], dtype: DType) -> NDArray[Any]:
+    if not dtype.is_plain:
+        return np.empty(dims, object)
+    size = math.prod(dims) * dtype.size
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype.numpy).reshape(dims)

@@ -12,7 +12,7 @@ from funcgraph.executor.devices import Device
 from funcgraph.executor.lanes import Lane
 from funcgraph.executor.tensor import EagerTensor, Tensor
 from funcgraph.graph.attribution import at_line
-from funcgraph.graph.errors import CancelledError, DTypeError, OpError, ShapeError
+from funcgraph.graph.errors import REJECTIONS, CancelledError, OpError
 from funcgraph.graph.locations import user_location
 from funcgraph.graph.op import Op
 from funcgraph.graph.shapes import UNKNOWN, Shape
@@ -108,5 +108,5 @@ class AsyncQueue:
 def _foreseen_types(op: Op, inputs: Sequence[Tensor]) -> list[TensorType]:
     try:
         return op.infer([tensor.type for tensor in inputs])
-    except (OpError, ShapeError, DTypeError):  # The op will fail in its turn.
+    except REJECTIONS:  # The op will fail in its turn.
         return [TensorType(dtype, UNKNOWN) for dtype in op.output_dtypes]

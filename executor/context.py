@@ -11,12 +11,19 @@ from numpy.typing import NDArray
 import funcgraph.ops  # noqa: F401  (registers the built-in ops)
 from funcgraph.executor.arrays import to_array
 from funcgraph.executor.emit import FlatInputs
+from funcgraph.executor.op_inputs import (
+    dtype_for,
+    first_operand,
+    parameter_args,
+    schema_args,
+    with_lists_opened,
+)
 from funcgraph.executor.operators import Operand
 from funcgraph.executor.scopes import thread
 from funcgraph.executor.tensor import EagerTensor, Tensor
 from funcgraph.graph import dtypes
 from funcgraph.graph.attribution import describe_call
-from funcgraph.graph.attrs import REQUIRED, FunctionBody
+from funcgraph.graph.attrs import FunctionBody
 from funcgraph.graph.calls import CALL_OPS, call_op, check_arguments
 from funcgraph.graph.device_names import ANYWHERE, DeviceName, parse_device_name
 from funcgraph.graph.dtypes import DType, as_dtype
@@ -31,7 +38,6 @@ if TYPE_CHECKING:
     from funcgraph.executor.functions import GraphFunction
 
 MAX_BOUND_OPS = 4096
-_UNDECLARED = ArgDef("input")
 
 # Ops by name, input dtypes and attrs, so that the checks in `Schema` run once for each.
 _bound_ops: dict[tuple[Any, ...], Op] = {}
@@ -88,7 +94,9 @@ class Context:
 
     def execute_function(self, function: GraphFunction, inputs: Sequence[Any]) -> list[Tensor]:
         """`execute`, for a function that need not be registered."""
-        tensors = self._convert_each(_parameter_args(function, len(inputs)), inputs, None, {}, None)
+        tensors = self._convert_each(
+            parameter_args(function.body, len(inputs)), inputs, None, {}, None
+        )
         return self.apply(*self._bind_function(function, tensors))
 
     def apply(self, op: Op, inputs: Sequence[Tensor], name: str | None = None) -> list[Tensor]:
@@ -134,7 +142,7 @@ class Context:
                     "Dtypes never change silently; convert with fg.cast."
                 )
             return value.as_tensor()
-        if isinstance(value, list | tuple) and (inner := _first_operand(value)) is not None:
+        if isinstance(value, list | tuple) and (inner := first_operand(value)) is not None:
             rows = [self.convert(row, dtype or inner.dtype, device) for row in value]
             return self.execute("Pack", rows)[0]
         return self.constant(to_array(value, dtype), thread.device if device is None else device)
@@ -201,11 +209,12 @@ class Context:
         if name in op_types():
             schema = op_type(name).schema
             if schema.has_list_input and not isinstance(inputs, FlatInputs):
-                inputs = _with_lists_opened(schema, inputs)
-            args = _schema_args(schema, len(inputs), attrs)
+                inputs = with_lists_opened(schema, inputs)
+            args = schema_args(schema, len(inputs), attrs)
             return self._convert_each(args, inputs, schema, attrs, device)
         function = self.eager.functions.find(name)
-        return self._convert_each(_parameter_args(function, len(inputs)), inputs, None, {}, device)
+        args = parameter_args(None if function is None else function.body, len(inputs))
+        return self._convert_each(args, inputs, None, {}, device)
 
     def _convert_each(
         self,
@@ -229,40 +238,11 @@ class Context:
                 continue
             dtype = arg.dtype or chosen.get(arg.type_attr or "")
             if dtype is None and schema and arg.type_attr:
-                dtype = _dtype_for(schema, arg.type_attr, value, attrs)
+                dtype = dtype_for(schema, arg.type_attr, value, attrs)
             tensors.append(self.convert(value, dtype, device))
             if arg.type_attr:
                 chosen[arg.type_attr] = tensors[-1].dtype
         return tensors
-
-
-def _with_lists_opened(schema: Schema, inputs: Sequence[Any]) -> Sequence[Any]:
-    """Flatten inputs that give each list input as a list of tensors."""
-    if len(inputs) != len(schema.inputs):
-        return inputs
-    flat: list[Any] = []
-    for arg, value in zip(schema.inputs, inputs, strict=True):
-        is_group = arg.is_list and isinstance(value, list | tuple)
-        flat += value if is_group and any(hasattr(x, "dtype") for x in value) else [value]
-    return flat
-
-
-def _schema_args(schema: Schema, count: int, attrs: Mapping[str, Any]) -> Sequence[ArgDef]:
-    """The declaration that each of `count` inputs falls under."""
-    args = schema.inputs
-    if len(args) == count and not schema.has_list_input:
-        return args
-    try:
-        lengths = schema.lengths(args, count, attrs)
-    except OpError:  # A wrong count is reported when the op is bound.
-        return [_UNDECLARED] * count
-    return [arg for arg, length in zip(args, lengths, strict=True) for _ in range(length)]
-
-
-def _parameter_args(function: GraphFunction | None, count: int) -> Sequence[ArgDef]:
-    parameters = function.body.parameters[:count] if function else ()
-    args = [ArgDef(value.name, value.type.dtype) for value in parameters]
-    return args + [_UNDECLARED] * (count - len(args))
 
 
 def _hashable(value: Any) -> Any:
@@ -271,27 +251,6 @@ def _hashable(value: Any) -> Any:
         return tuple(map(_hashable, value))
     # Likewise 0.0 == -0.0.
     return type(value), repr(value) if isinstance(value, float | np.floating) else value
-
-
-def _first_operand(rows: Sequence[Any]) -> Operand | None:
-    if not set(map(type, rows)) <= {int, float, bool}:
-        for row in rows:
-            found = _first_operand(row) if isinstance(row, list | tuple) else row
-            if isinstance(found, Operand):
-                return found
-    return None
-
-
-def _dtype_for(schema: Schema, name: str, value: Any, attrs: Mapping[str, Any]) -> DType | None:
-    """The dtype for a Python value that is the first input of its type attr. None is its own."""
-    if name in attrs:
-        return as_dtype(attrs[name])
-    attr = schema.attrs[name]
-    if isinstance(value, list | tuple | range) and not value and attr.allowed:
-        # An empty list would be float32, but as axes or sizes it is meant to be integers.
-        fallback: DType = attr.allowed[0] if attr.default is REQUIRED else attr.default
-        return None if dtypes.float32 in attr.allowed else fallback
-    return None
 
 
 def convert_to_tensor(

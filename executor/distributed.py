@@ -15,10 +15,9 @@ from funcgraph.executor.placement import DeviceSet, brought_to
 from funcgraph.executor.scopes import thread
 from funcgraph.executor.tensor import EagerTensor
 from funcgraph.graph import dtypes, observers
-from funcgraph.graph.attribution import describe_call, while_running
+from funcgraph.graph.attribution import inferred_for_running
 from funcgraph.graph.calls import call_op
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
-from funcgraph.graph.errors import DTypeError, ShapeError
 from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.op import Op
 from funcgraph.graph.regions import Region, is_constant, split
@@ -41,11 +40,7 @@ class Coordinator(Namespace):
         self._home = home
 
     def run(self, op: Op, inputs: Sequence[EagerTensor]) -> list[Any]:
-        types = [tensor.type for tensor in inputs]
-        try:
-            op.infer(types)
-        except (ShapeError, DTypeError) as error:
-            raise while_running(error, describe_call(op.name, types), None) from None
+        inferred_for_running(op, [tensor.type for tensor in inputs])
         return list(op.kernel(self, *op.group(inputs)))
 
     def call(self, graph: Graph, arguments: Sequence[EagerTensor]) -> list[Any]:

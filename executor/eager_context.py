@@ -24,7 +24,7 @@ from funcgraph.executor.custom_devices import (
 from funcgraph.executor.device_owner import DeviceOwner
 from funcgraph.executor.devices import Device, LocalDevice
 from funcgraph.executor.distributed import Coordinator
-from funcgraph.executor.functions import FunctionRegistry
+from funcgraph.executor.function_registry import FunctionRegistry
 from funcgraph.executor.interpreter import clear_validated
 from funcgraph.executor.packed import PackedHandle
 from funcgraph.executor.placement import brought_to, refuse_copies
@@ -35,6 +35,7 @@ from funcgraph.executor.tensor import EagerTensor, LocalTensor, Tensor
 from funcgraph.executor.variable import Variable
 from funcgraph.graph import dtypes, observers
 from funcgraph.graph.attribution import at_line, while_running
+from funcgraph.graph.builder import constant_op
 from funcgraph.graph.device_names import ANYWHERE, DeviceName, parse_device_name
 from funcgraph.graph.errors import InvalidArgumentError, OpError
 from funcgraph.graph.locations import user_location
@@ -200,8 +201,7 @@ class EagerContext(DeviceOwner, Context):
         try:
             place = devices.resolve(device)
             if isinstance(place, CustomPlace):
-                op = bind("Const", [], {"value": array, "dtype": dtype})
-                return self.run(op, [], device, None)[0]
+                return self.run(constant_op(array), [], device, None)[0]
             return place.receive(tensor)
         except OpError as error:
             at_line(error, user_location())

@@ -133,7 +133,7 @@ def _arranger(schema: Schema) -> Callable[[list[Any], dict[str, Any]], Any]:
 
 
 def _signature(schema: Schema) -> inspect.Signature | None:
-    inferred = {name for arg in schema.inputs for name in (arg.type_attr, arg.length_attr)}
+    inferred = schema.implied_attrs
     defaults = {name: attr.default for name, attr in schema.attrs.items() if name not in inferred}
     kind, empty = inspect.Parameter, inspect.Parameter.empty
     try:

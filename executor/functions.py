@@ -1,26 +1,16 @@
-"""The functions that a context can call by name."""
+"""A graph as users hold it: something to call, store and look at."""
 
 from __future__ import annotations
 
-import hashlib
-import threading
-import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
-
-from google.protobuf.message import Message
 
 from funcgraph.executor import dump_formats
 from funcgraph.executor.scopes import thread
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dumps, to_proto
-from funcgraph.graph.errors import InvalidArgumentError, NotFoundError
-from funcgraph.graph.from_proto import Importer, parse
 from funcgraph.graph.ir import Graph
-from funcgraph.graph.registry import op_types
-from funcgraph.ops.folding import fold
-from funcgraph.protos.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef
+from funcgraph.protos.graph_pb2 import FunctionDef, GraphDef
 
 # A cell's output is stored in the notebook's file, and takes about a kilobyte for each node.
 _MOST_NODES_IN_A_NOTEBOOK = 5000
@@ -83,123 +73,7 @@ class GraphFunction:
         return self.dump("svg") if self._fits_a_notebook() else None
 
     def _fits_a_notebook(self) -> bool:
-        return sum(1 for _ in self.body.all_nodes()) <= _MOST_NODES_IN_A_NOTEBOOK
+        return self.body.size <= _MOST_NODES_IN_A_NOTEBOOK
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.body.name}>"
-
-
-@dataclass
-class _Entry:
-    definition: FunctionDef
-    digest: bytes
-    # A stored definition is imported when first called, since its callees may be added later.
-    function: GraphFunction | None
-    is_stored: bool
-    # The other registrations that were made with this one, once for each time it was added.
-    companions: list[list[str]]
-
-
-class FunctionRegistry:
-    """Functions by name. Adding an identical one again is counted, and takes one more removal."""
-
-    def __init__(self) -> None:
-        self._entries: dict[str, _Entry] = {}
-        self._removed: weakref.WeakSet[Graph] = weakref.WeakSet()
-        self._lock = threading.RLock()
-
-    def add(self, source: Any) -> None:
-        """Register a function and those it calls, a FunctionDef, its bytes, or a whole library."""
-        callees: list[str] = []
-        definitions: list[tuple[FunctionDef, GraphFunction | None]]
-        if isinstance(source, GraphFunction):
-            *inner, _ = to_proto.stored_functions([source.body]).values()
-            functions = [*map(GraphFunction, inner), source]
-            definitions = [(function.function_def, function) for function in functions]
-            callees = [function.name for function in functions[:-1]]
-        elif isinstance(source, Message) and source.DESCRIPTOR.name == "FunctionDefLibrary":
-            definitions = [(proto, None) for proto in parse(FunctionDefLibrary, source).function]
-        else:
-            definitions = [(parse(FunctionDef, source), None)]
-        with self._lock:
-            entries = {proto.signature.name: self._entry(proto, f) for proto, f in definitions}
-            for name, entry in entries.items():
-                entry.companions.append([] if name in callees else callees)
-            self._entries |= entries
-
-    def _entry(self, definition: FunctionDef, function: GraphFunction | None) -> _Entry:
-        name = definition.signature.name
-        if not name:
-            raise InvalidArgumentError("This is not a function definition: it has no name.")
-        if name in op_types():
-            raise InvalidArgumentError(f"A function cannot be named {name!r}, like the op.")
-        digest = hashlib.sha256(to_proto.serialize(definition)).digest()
-        entry = self._entries.get(name) or _Entry(definition, digest, function, not function, [])
-        captures = [[*map(id, f.captured_inputs)] if f else [] for f in (entry.function, function)]
-        if entry.digest != digest or captures[0] != captures[1]:
-            raise InvalidArgumentError(
-                f"A different function named {name!r} is already registered. Remove it first."
-            )
-        return entry
-
-    def remove(self, name: str) -> None:
-        with self._lock:
-            if name not in self._entries:
-                raise InvalidArgumentError(f"Cannot remove {name!r}: it is not registered.")
-            entry = self._entries[name]
-            callees = entry.companions.pop()
-            if not entry.companions:
-                del self._entries[name]
-                if graph := to_proto.live_function(name):
-                    self._removed.add(graph)
-                self._forget_imports()
-            for callee in callees:
-                if callee in self._entries:
-                    self.remove(callee)
-
-    def _forget_imports(self) -> None:
-        """Stored callers find their callees by name, so they must look again."""
-        for entry in self._entries.values():
-            if entry.is_stored and entry.function and entry.function.body.callees:
-                entry.function = None
-
-    def _live(self, name: str) -> Graph | None:
-        """A concrete function needs no adding, unless it has been removed on purpose."""
-        graph = to_proto.live_function(name)
-        return None if graph in self._removed else graph
-
-    def has(self, name: str) -> bool:
-        return name in self._entries or self._live(name) is not None
-
-    def definition(self, name: str) -> FunctionDef:
-        if entry := self._entries.get(name):
-            return parse(FunctionDef, entry.definition)
-        return to_proto.function_def(self.as_graph(name))
-
-    def find(self, name: str) -> GraphFunction | None:
-        entry = self._entries.get(name)
-        if entry is None:
-            graph = self._live(name)
-            return None if graph is None else GraphFunction(graph)
-        with self._lock:
-            if entry.function is None:
-                entry.function = GraphFunction(Importer(self._source, fold).function(name))
-            return entry.function
-
-    def as_graph(self, function: Any) -> Any:
-        """The graph for an attr's value: a graph, a function, or the name of one."""
-        if isinstance(function, str):
-            name, function = function, self.find(function)
-            if function is None:
-                raise NotFoundError(f"No function is named {name!r}.")
-        return function.body if isinstance(function, GraphFunction) else function
-
-    def _source(self, name: str) -> FunctionDef | Graph | None:
-        entry = self._entries.get(name)
-        if entry is None:
-            return self._live(name)
-        return entry.function.body if entry.function else entry.definition
-
-    def clear(self) -> None:
-        with self._lock:
-            self._entries.clear()

@@ -17,9 +17,9 @@ from funcgraph.executor.trip_count import count_trips
 from funcgraph.executor.xla import load_jax
 from funcgraph.graph.attribution import describe_call, while_running
 from funcgraph.graph.dtypes import DType
-from funcgraph.graph.errors import DTypeError, InvalidArgumentError, OpError, ShapeError
+from funcgraph.graph.errors import REJECTIONS, InvalidArgumentError, OpError
 from funcgraph.graph.ir import Graph, Node
-from funcgraph.graph.op import Effect, Op
+from funcgraph.graph.op import Effect, Op, has_numpy_kernel
 from funcgraph.ops.control_flow import While, truth
 from funcgraph.ops.folding import is_small
 from funcgraph.ops.namespace import MAX_REPORTED, Array, Namespace, NeedsHost
@@ -113,7 +113,7 @@ class Lowering(Namespace):
             except NeedsHost as obstacle:
                 obstacle.node = node
                 raise
-            except (OpError, ShapeError, DTypeError) as error:
+            except REJECTIONS as error:
                 # An op that is bound to fail is left to the host too. There it fails in its turn,
                 # after the writes before it, and not at all in a branch that is not taken.
                 raise NeedsHost(str(error), node) from error
@@ -130,7 +130,7 @@ class Lowering(Namespace):
         if not all(is_known[position] for position in op.positions(op.static)):
             raise NeedsHost("the shape of its result depends on a computed value")
         types = op.infer(list(map(type_of, op.input_dtypes, values)))
-        is_foldable = op.effect is Effect.PURE and type(op).kernel is not Op.kernel
+        is_foldable = op.effect is Effect.PURE and has_numpy_kernel(op)
         if is_foldable and not op.functions and all(is_known) and all(map(is_small, types)):
             return run_op(_NUMPY, op, values)
         if op.checked:

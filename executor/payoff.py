@@ -8,7 +8,7 @@ from typing import Any
 
 from funcgraph.executor.interpreter import Runner
 from funcgraph.graph.ir import Graph
-from funcgraph.graph.op import Op
+from funcgraph.graph.op import has_numpy_kernel
 from funcgraph.graph.regions import is_constant
 from funcgraph.ops.namespace import Namespace
 
@@ -28,7 +28,7 @@ def is_trifling(graph: Graph, input_size: int) -> bool:
     ops = [node.op for node in graph.nodes if not is_constant(node)]
     if input_size > TINY_INPUT or len(ops) > FEW_NODES or graph.needs_group:
         return False
-    return all(type(op).kernel is not Op.kernel and not op.functions for op in ops)
+    return all(has_numpy_kernel(op) and not op.functions for op in ops)
 
 
 def possible_sizes(graph: Graph) -> list[int]:
@@ -46,7 +46,7 @@ class Trial:
 
     def __init__(self, run: Runner, graph: Graph) -> None:
         self._run = run
-        self._seconds_left = COMPILE_SECONDS + COMPILE_SECONDS_PER_NODE * graph.derived(_size)
+        self._seconds_left = COMPILE_SECONDS + COMPILE_SECONDS_PER_NODE * graph.size
 
     def __bool__(self) -> bool:
         return self._seconds_left > 0
@@ -56,7 +56,3 @@ class Trial:
         results = self._run(xp, arguments)
         self._seconds_left -= time.perf_counter() - start
         return results
-
-
-def _size(graph: Graph) -> int:
-    return sum(1 for _ in graph.all_nodes())

@@ -13,7 +13,7 @@ from funcgraph.executor.optimizer import runnable
 from funcgraph.executor.partition import first_host_node
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
-from funcgraph.graph.errors import DTypeError, OpError, ShapeError, UnimplementedError
+from funcgraph.graph.errors import REJECTIONS, UnimplementedError
 from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.op import Op
 from funcgraph.graph.regions import is_constant
@@ -98,7 +98,7 @@ class PureLowering(Lowering):
         except NeedsHost as obstacle:
             self._first_fault = self._first_fault or self._refusal(f"{op.name}, since {obstacle}")
             raise
-        except (OpError, ShapeError, DTypeError) as error:
+        except REJECTIONS as error:
             self._first_fault = failure(error, op, values, node.location)
             raise
 

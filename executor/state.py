@@ -17,7 +17,7 @@ from funcgraph.executor.xla import Resident
 from funcgraph.graph.dtypes import DType, uint64
 from funcgraph.graph.op import Op
 from funcgraph.graph.types import TensorType
-from funcgraph.ops.streams import Stream
+from funcgraph.ops.streams import SEED_LIMIT, Stream
 
 # A shared name that asks for no sharing.
 ANONYMOUS = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -138,7 +138,7 @@ class RandomStreams:
             is_unseeded = stream == Stream()
             return (secrets.randbits(64) if is_unseeded else stream.seed), 0, stream.seed2
         # A node keeps the global seed from when it was traced, but must follow today's.
-        is_stale = stream.seed != self.seed % (2**31 - 1)
+        is_stale = stream.seed != self.seed % SEED_LIMIT
         if is_stale and (stream == Stream() or isinstance(stream.owner, Op)):
             return random.Random(f"{self.seed} {stream.seed}").getrandbits(64), 0, stream.seed2
         return stream.seed, 0, stream.seed2

@@ -56,7 +56,9 @@ class Variable(Readable):
         shape: Any = None,
     ) -> None:
         if any(value is not None for value in (caching_device, variable_def, import_scope)):
-            raise UnimplementedError("caching_device, variable_def and import_scope")
+            raise UnimplementedError(
+                "A variable's caching_device, variable_def and import_scope are not supported."
+            )
         if initial_value is None:
             raise ValueError("A variable needs an initial value.")
         context = thread.context

@@ -19,7 +19,7 @@ from funcgraph.graph import dtypes
 from funcgraph.graph.builder import GraphBuilder, node_name
 from funcgraph.graph.dumps import Placement
 from funcgraph.graph.dumps.escaping import printable
-from funcgraph.graph.errors import DTypeError, InvalidArgumentError, OpError, ShapeError
+from funcgraph.graph.errors import REJECTIONS, InvalidArgumentError
 from funcgraph.graph.ir import Graph, Node
 from funcgraph.graph.passes.editing import finish_copy
 from funcgraph.graph.regions import is_constant, split
@@ -98,7 +98,7 @@ def specialized(graph: Graph, types: Sequence[TensorType]) -> Graph:
     for node in graph.nodes:
         try:
             copy = builder.add_like(node, [copies[value] for value in node.inputs], types=None)
-        except (ShapeError, DTypeError, OpError) as error:
+        except REJECTIONS as error:
             raise InvalidArgumentError(f"in {node.name}, {error}") from None
         copies.update(zip(node.outputs, copy.outputs, strict=True))
     return finish_copy(graph, builder, [copies[value] for value in graph.outputs])

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from funcgraph.graph import errors
 from funcgraph.graph.errors import OpError
 from funcgraph.graph.locations import Location
+from funcgraph.graph.op import Op
+from funcgraph.graph.types import TensorType
 
 Error = TypeVar("Error", bound=Exception)
 
@@ -43,6 +45,14 @@ def while_running(
         error = kind(f"{call}: {detail}")
         error.names_op, error.__cause__ = True, cause
     return at_line(error, location)
+
+
+def inferred_for_running(op: Op, inputs: Sequence[TensorType]) -> list[TensorType]:
+    """The types of an op's outputs, or the status error that running it would give."""
+    try:
+        return op.infer(inputs)
+    except Exception as error:
+        raise while_running(error, describe_call(op.name, inputs), None) from None
 
 
 def at_line(error: OpError, location: Location | None) -> OpError:

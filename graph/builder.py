@@ -6,12 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from numpy.typing import NDArray
+
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
+from funcgraph.graph.dtypes import as_dtype
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.locations import Location
 from funcgraph.graph.op import Effect, Op
-from funcgraph.graph.registry import bind, register_op
+from funcgraph.graph.registry import bind, op_type, register_op
 from funcgraph.graph.shapes import UNKNOWN, Shape
 from funcgraph.graph.types import TensorType
 
@@ -33,6 +36,10 @@ class Placeholder(Op):
 
     def kernel(self, xp: Any) -> None:
         raise InvalidArgumentError("a placeholder has no value of its own, and must be fed")
+
+
+def constant_op(array: NDArray[Any]) -> Op:
+    return op_type("Const")({"value": array, "dtype": as_dtype(array.dtype)})
 
 
 class UniqueNames:
@@ -96,6 +103,9 @@ class GraphBuilder:
         for type_ in types:
             outputs.append(Value(node, len(outputs), type_))
         return self.append(node)
+
+    def constant(self, array: NDArray[Any]) -> Value:
+        return self.add(constant_op(array), []).outputs[0]
 
     def append(self, node: Node) -> Node:
         """Take a new node, whose name may have to change."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import DTypeError, InvalidArgumentError
@@ -54,6 +55,17 @@ def while_op(cond: Graph, body: Graph) -> Op:
     shapes = [value.type.shape for value in body.parameters]
     attrs = {"cond": cond, "body": body, "output_shapes": shapes}
     return bind(name, dtypes_of(body.parameters), attrs)
+
+
+def with_functions(op: Op, change: Callable[[Graph], Graph]) -> Op:
+    """An op like this one, with `change` applied to each of its functions."""
+
+    def changed(attr: Any) -> Any:
+        if isinstance(attr, tuple):
+            return tuple(map(changed, attr))
+        return change(attr) if isinstance(attr, Graph) else attr
+
+    return type(op)({name: changed(attr) for name, attr in op.attrs.items()})
 
 
 def _are_pure(*functions: Graph) -> bool:

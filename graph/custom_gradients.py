@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from funcgraph.graph.errors import OpError
@@ -33,6 +33,19 @@ class Backward:
     # For each result, the input that it is the gradient of. Several in a row for one input are
     # the values, the indices and perhaps the dense shape of a sparse gradient.
     results: Sequence[int]
+
+    @staticmethod
+    def for_carrier(
+        function: Graph, inputs: int, seeded: Sequence[bool], sources: Iterable[int]
+    ) -> Backward:
+        """For an IdentityN of a computation's results and then its `inputs` arguments.
+
+        `function` takes those arguments, then a gradient for each result that is `seeded`. It
+        returns the gradients of the arguments at `sources`.
+        """
+        count, width = len(seeded), len(seeded) + inputs
+        arguments = [*range(width + count, 2 * width), *itertools.compress(range(count), seeded)]
+        return Backward(function, arguments, [count + position for position in sources])
 
     def result_groups(self) -> Iterator[tuple[int, int]]:
         """Each input that gets a gradient, and how many results make that up."""

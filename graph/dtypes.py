@@ -109,7 +109,10 @@ REALS = FLOATS + INTEGERS
 INEXACT = FLOATS + COMPLEXES
 NUMERIC = REALS + COMPLEXES
 PLAIN = (*NUMERIC, bool)
-ALL = (*PLAIN, string, resource, variant)
+# The dtypes whose tensors are arrays, so that their elements can be moved about.
+MOVABLE = (*PLAIN, string)
+ALL = (*MOVABLE, resource, variant)
+UP_TO_FLOAT32 = (float16, bfloat16, float32)
 
 _BY_SPELLING: dict[Any, DType] = {
     **{dtype.name: dtype for dtype in ALL},

@@ -139,3 +139,7 @@ class OperatorNotAllowedInGraphError(TypeError):
 
 class InaccessibleTensorError(TypeError, ValueError):
     """A symbolic tensor was used outside the trace that made it."""
+
+
+# What an op raises for inputs that it cannot take.
+REJECTIONS = (DTypeError, OpError, ShapeError)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -14,11 +15,10 @@ from funcgraph.graph.custom_gradients import with_stored_gradient
 from funcgraph.graph.device_names import parse_device_name
 from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import (
-    DTypeError,
+    REJECTIONS,
     InvalidArgumentError,
     NotFoundError,
     OpError,
-    ShapeError,
     UnimplementedError,
 )
 from funcgraph.graph.ir import Graph, Node, Value
@@ -77,6 +77,15 @@ def in_node(error: Exception, name: str, op: str, owner: str) -> OpError:
     return kind(f"In node {name!r} ({op}) of {owner}: {error}")  # type: ignore[no-any-return]
 
 
+def index_nodes(node_defs: Iterable[NodeDef], owner: str) -> dict[str, NodeDef]:
+    """The nodes by name."""
+    index: dict[str, NodeDef] = {}
+    for node_def in node_defs:
+        if index.setdefault(node_def.name, node_def) is not node_def:
+            raise malformed(owner, f"two nodes are named {node_def.name!r}")
+    return index
+
+
 def running_order(
     roots: Sequence[str], needs: Callable[[str], Sequence[str]], owner: str
 ) -> list[str]:
@@ -114,6 +123,25 @@ def must_compile(proto: FunctionDef) -> bool | None:
     return None if stored is None else stored.b
 
 
+class CallChain:
+    """The functions that are being imported, each of which calls the next."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+
+    @contextlib.contextmanager
+    def entering(self, name: str) -> Iterator[None]:
+        if name in self._names:
+            raise UnimplementedError(f"The function {name} calls itself, which is not supported.")
+        if len(self._names) >= MAX_CALL_DEPTH:
+            raise InvalidArgumentError(f"Functions are nested more than {MAX_CALL_DEPTH} deep.")
+        self._names.append(name)
+        try:
+            yield
+        finally:
+            self._names.pop()
+
+
 class Importer:
     """Turns definitions into graphs, each function once. `find` looks up those that are called."""
 
@@ -123,11 +151,11 @@ class Importer:
         fold: Folder | None = None,
         locate: Callable[[str, str], Location | None] = lambda function, node: None,
     ) -> None:
-        self._find = find
+        self.find = find
         self._fold = fold
-        self._locate = locate
+        self.locate = locate
         self._imported: dict[str, Graph] = {}
-        self._in_progress: list[str] = []
+        self._chain = CallChain()
 
     def new_builder(self) -> GraphBuilder:
         """What each function is built with."""
@@ -136,18 +164,11 @@ class Importer:
     def function(self, name: str) -> Graph:
         if name in self._imported:
             return self._imported[name]
-        if name in self._in_progress:
-            raise UnimplementedError(f"The function {name} calls itself, which is not supported.")
-        if len(self._in_progress) >= MAX_CALL_DEPTH:
-            raise InvalidArgumentError(f"Functions are nested more than {MAX_CALL_DEPTH} deep.")
-        found = self._find(name)
+        found = self.find(name)
         if found is None:
             raise NotFoundError(f"No function is named {name!r}.")
-        self._in_progress.append(name)
-        try:
+        with self._chain.entering(name):
             graph = found if isinstance(found, Graph) else self.import_function(found)
-        finally:
-            self._in_progress.pop()
         return self._imported.setdefault(name, graph)
 
     def import_function(self, proto: FunctionDef) -> Graph:
@@ -171,7 +192,7 @@ class Importer:
             signature.name, outputs, has_final_name=True, jit_compile=must_compile(proto)
         )
 
-    def _bind(self, node_def: NodeDef, input_dtypes: Sequence[DType]) -> Op:
+    def bind(self, node_def: NodeDef, input_dtypes: Sequence[DType]) -> Op:
         if node_def.op in op_types():
             op = bind_proto(node_def.op, input_dtypes, node_def.attr, self.function)
             return with_stored_gradient(op, node_def.attr, self.function)
@@ -179,17 +200,14 @@ class Importer:
 
 
 class _Body:
-    """The nodes of one function or graph, added in an order in which they can run."""
+    """The nodes of one function, added in an order in which they can run."""
 
     def __init__(self, name: str, node_defs: Iterable[NodeDef], importer: Importer) -> None:
         self.builder = importer.new_builder()
         self._name = name
         self._importer = importer
         self._nodes: dict[str, Node] = {}
-        self._definitions: dict[str, NodeDef] = {}
-        for node_def in node_defs:
-            if self._definitions.setdefault(node_def.name, node_def) is not node_def:
-                raise self._malformed(f"two nodes are named {node_def.name!r}")
+        self._definitions = index_nodes(node_defs, name)
 
     def definition(self, name: str) -> NodeDef:
         if name not in self._definitions:
@@ -205,12 +223,12 @@ class _Body:
         names = running_order([r for r in roots if r not in self._nodes], self._needs, self._name)
         node_defs = [self._definitions[name] for name in names]
         ops = {node_def.op for node_def in node_defs} - op_types().keys()
-        if missing := sorted(op for op in ops if self._importer._find(op) is None):
+        if missing := sorted(op for op in ops if self._importer.find(op) is None):
             raise NotFoundError(f"{self._name} uses unknown ops: {', '.join(missing)}.")
         for node_def in node_defs:
             try:
                 self._add_node(node_def)
-            except (DTypeError, ShapeError, OpError) as error:
+            except REJECTIONS as error:
                 raise in_node(error, node_def.name, node_def.op, self._name) from None
 
     def value(self, reference: str) -> Value:
@@ -220,7 +238,7 @@ class _Body:
         candidates: Sequence[Value] = node.outputs if node else ()
         # A function used as an op has named outputs, which the call that replaces it lacks.
         if node and arg_name and node.op.name != self.definition(name).op:
-            callee = self._importer._find(self.definition(name).op)
+            callee = self._importer.find(self.definition(name).op)
             candidates = _named_output(callee, arg_name, node.outputs)
         elif node and arg_name:
             args = node.op.schema.outputs
@@ -236,9 +254,9 @@ class _Body:
     def _add_node(self, node_def: NodeDef) -> None:
         inputs = [self.value(ref) for ref in node_def.input if not ref.startswith("^")]
         after = [self._nodes[ref[1:]] for ref in node_def.input if ref.startswith("^")]
-        op = self._importer._bind(node_def, [value.type.dtype for value in inputs]).for_node()
+        op = self._importer.bind(node_def, [value.type.dtype for value in inputs]).for_node()
         device = parse_device_name(node_def.device)
-        location = self._importer._locate(self._name, node_def.name)
+        location = self._importer.locate(self._name, node_def.name)
         node = self.builder.add(op, inputs, node_def.name, device, location, after)
         self._nodes[node_def.name] = node
 

@@ -10,15 +10,12 @@ from typing import Any, TypeVar
 
 from funcgraph.graph.attrs import FunctionBody
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
-from funcgraph.graph.errors import DTypeError, OpError, ShapeError
+from funcgraph.graph.errors import REJECTIONS
 from funcgraph.graph.locations import Location
 from funcgraph.graph.op import Effect, Op
 from funcgraph.graph.types import TensorType
 
 Derived = TypeVar("Derived")
-
-# What an op raises for inputs that it cannot take.
-REJECTIONS = (DTypeError, OpError, ShapeError)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -155,6 +152,14 @@ class Graph(FunctionBody):
     def all_nodes(self) -> Iterator[Node]:
         """The nodes of this graph and of every function that it reaches."""
         return (node for graph in self.with_callees() for node in graph.nodes)
+
+    @functools.cached_property
+    def size(self) -> int:
+        """How many nodes `all_nodes` gives."""
+        return sum(len(graph.nodes) for graph in self.with_callees())
+
+    def nodes_with_parameters(self) -> list[Node]:
+        return [*(value.node for value in self.parameters), *self.nodes]
 
     def __repr__(self) -> str:
         return f"<graph {self.name}: {len(self.nodes)} nodes>"

@@ -179,3 +179,7 @@ class Op:
 
 
 _RESERVED = {*dir(Op), "attrs", "name", "functions"}
+
+
+def has_numpy_kernel(op: Op) -> bool:
+    return type(op).kernel is not Op.kernel

@@ -59,6 +59,12 @@ class Schema:
         return len(self.outputs) == 1 and not self.outputs[0].is_list
 
     @functools.cached_property
+    def implied_attrs(self) -> set[str]:
+        """Those that the inputs' dtypes and number settle."""
+        names = (name for arg in self.inputs for name in (arg.type_attr, arg.length_attr))
+        return set(filter(None, names))
+
+    @functools.cached_property
     def function_attrs(self) -> list[AttrDef]:
         return [attr for attr in self.attrs.values() if attr.element is FunctionBody]
 

@@ -43,6 +43,11 @@ def dtype_from_proto(number: int) -> DType:
         raise InvalidArgumentError(f"{number} is not the number of a dtype") from None
 
 
+def without_ref(number: int) -> int:
+    """TensorFlow 1 adds 100 to the dtype of a tensor that can be assigned to."""
+    return number % 100
+
+
 def dtype_to_proto(dtype: DType) -> Any:
     return dtype.as_datatype_enum
 

@@ -92,7 +92,7 @@ def library(roots: Iterable[Graph]) -> FunctionDefLibrary:
 def graph_def(graph: Graph) -> GraphDef:
     """The body as a graph of its own: Placeholders in, and an Identity for each output."""
     graph = graph.finalized()
-    nodes = [*(value.node for value in graph.parameters), *graph.nodes]
+    nodes = graph.nodes_with_parameters()
     proto = GraphDef(
         node=[_node_def(node, lambda value: value.name, lambda n: n.name) for node in nodes],
         library=library(_referred_to(graph)),
@@ -109,7 +109,7 @@ def output_node_names(graph: Graph) -> list[str]:
     """The names of the nodes that `graph_def` adds for the outputs."""
     graph = graph.finalized()
     names = UniqueNames()
-    for node in [*(value.node for value in graph.parameters), *graph.nodes]:
+    for node in graph.nodes_with_parameters():
         names.take(node.name)
     return [names.take("Identity") for _ in graph.outputs]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,10 +63,14 @@ class TensorType:
     def __str__(self) -> str:
         if self.content is not None:
             return f"{self.dtype.name}<{self.content}>"
-        if self.shape.dims is None:
-            return f"{self.dtype.name}[...]"
-        sizes = ",".join("?" if size is None else str(size) for size in self.shape.dims)
-        return f"{self.dtype.name}[{sizes}]"
+        return self.dtype.name + sizes_text(self.shape.dims)
+
+
+def sizes_text(dims: Sequence[Dim] | None) -> str:
+    """Such as "[2,?]", or "[...]" for an unknown rank."""
+    if dims is None:
+        return "[...]"
+    return f"[{','.join('?' if size is None else str(size) for size in dims)}]"
 
 
 def partly_known(dtype: DType, elements: NDArray[Any] | list[Dim] | Dim) -> TensorType:

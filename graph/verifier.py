@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from funcgraph.graph.calls import dtypes_of
-from funcgraph.graph.errors import InternalError
-from funcgraph.graph.ir import REJECTIONS, Graph, Node, Value
+from funcgraph.graph.errors import REJECTIONS, InternalError
+from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.types import TensorType
 
 
@@ -35,7 +35,7 @@ def verify_successor(graph: Graph, before: Graph) -> None:
 def _verify(graph: Graph, type_fault: Callable[[Node], str | None]) -> None:
     defined: set[Node] = set()
     names: set[str] = set()
-    for node in [*(value.node for value in graph.parameters), *graph.nodes]:
+    for node in graph.nodes_with_parameters():
         fault = "its name is taken" if node.name in names else _order_fault(node, defined)
         if fault := fault or type_fault(node):
             raise InternalError(f"Node {node.name!r} of {graph.name} is malformed: {fault}.")

@@ -22,10 +22,11 @@ from funcgraph.graph.device_names import ANYWHERE
 from funcgraph.graph.dtypes import DType, as_dtype
 from funcgraph.ops.base import Applied, Array, Gradients
 from funcgraph.ops.callbacks import MEMENTO, Callback
-from funcgraph.tracing.backprop import Gradient, Tape, is_differentiable
+from funcgraph.tracing.backprop import Tape
 from funcgraph.tracing.context import executing_eagerly
+from funcgraph.tracing.gradient_values import Gradient, is_differentiable, or_zeros, present, spread
 from funcgraph.tracing.specs import TensorSpec
-from funcgraph.tracing.structural import or_zeros, present, recording, spread
+from funcgraph.tracing.structural import recording
 from funcgraph.tracing.subgraphs import Flat
 
 Function = Callable[..., Any]

@@ -8,6 +8,7 @@ from typing import Any
 from funcgraph.executor.context import convert_to_tensor
 from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
+from funcgraph.library.norms import root
 from funcgraph.library.reductions import reduce_sum
 
 
@@ -24,10 +25,7 @@ def clip_by_value(
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
     """t, scaled down wherever its Euclidean norm over `axes` exceeds `clip_norm`."""
     t = convert_to_tensor(t)
-    squares = reduce_sum(t * t, axes, keepdims=True)
-    # The root has no gradient at zero, so it must not be taken there.
-    is_positive = squares > 0
-    norm = emit.SelectV2(is_positive, emit.Sqrt(emit.SelectV2(is_positive, squares, 1)), squares)
+    norm = root(reduce_sum(t * t, axes, keepdims=True))
     limit = emit.Maximum(convert_to_tensor(clip_norm, t.dtype), 0)
     scaled = t * limit
     t.shape.assert_is_compatible_with(scaled.shape)

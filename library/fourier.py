@@ -11,7 +11,7 @@ from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import DType
 from funcgraph.library.conversions import COMPLEX_OF
-from funcgraph.library.framing import (
+from funcgraph.library.lengths import (
     Length,
     as_length,
     at_least_zero,
@@ -20,6 +20,7 @@ from funcgraph.library.framing import (
     length_of,
     padded_to,
 )
+from funcgraph.ops.operands import all_axes
 
 _INVERSE_DCT_TYPES = {1: 1, 2: 3, 3: 2, 4: 4}
 
@@ -134,7 +135,7 @@ def irfft3d(input_tensor: Any, fft_length: Any = None, name: str | None = None) 
 
 def _shift(x: Any, axes: Any, direction: int, name: str | None) -> Tensor:
     x = convert_to_tensor(x)
-    axes = emit.Range(0, emit.Rank(x), 1) if axes is None else emit.Reshape(axes, [-1])
+    axes = all_axes(emit, x) if axes is None else emit.Reshape(axes, [-1])
     axes = emit.SelectV2(axes < 0, axes + emit.Cast(emit.Rank(x), DstT=axes.dtype), axes)
     return emit.Roll(x, direction * (emit.GatherV2(emit.Shape(x), axes, 0) // 2), axes, name=name)
 

@@ -13,7 +13,7 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.executor.variable import Variable
 from funcgraph.graph.dtypes import as_dtype, float32, int64, uint64
-from funcgraph.library.random import algorithm_id
+from funcgraph.library.random import algorithm_id, between, scaled
 from funcgraph.library.tensors import is_tensor
 from funcgraph.ops.generators import STATE_SIZE
 from funcgraph.tracing import nest
@@ -121,7 +121,7 @@ class Generator:
     ) -> Tensor:
         """Normally distributed values."""
         standard = self._draw(emit.StatelessRandomNormalV2, shape, dtype=dtype, name=name)
-        return emit.AddV2(standard * stddev, mean)
+        return scaled(standard, stddev, mean)
 
     def truncated_normal(
         self,
@@ -133,7 +133,7 @@ class Generator:
     ) -> Tensor:
         """Normally distributed values within two `stddev` of the mean."""
         standard = self._draw(emit.StatelessTruncatedNormalV2, shape, dtype=dtype, name=name)
-        return emit.AddV2(standard * stddev, mean)
+        return scaled(standard, stddev, mean)
 
     def uniform(
         self,
@@ -146,11 +146,8 @@ class Generator:
         """Values in [minval, maxval). Integers cover their whole range if both bounds are None."""
         dtype = as_dtype(dtype)
         if not dtype.is_integer:
-            low, high = (
-                convert_to_tensor(x, dtype) for x in (minval, 1 if maxval is None else maxval)
-            )
             fractions = self._draw(emit.StatelessRandomUniformV2, shape, dtype=dtype, name=name)
-            return emit.AddV2(fractions * (high - low), low)
+            return between(fractions, minval, maxval)
         if minval is None and maxval is None:
             return self.uniform_full_int(shape, dtype, name)
         if minval is None or maxval is None:

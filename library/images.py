@@ -1,8 +1,7 @@
-"""Resizing and cropping images, and choosing among boxes."""
+"""Resizing and cropping images."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 from funcgraph.executor.context import convert_to_tensor
@@ -78,71 +77,6 @@ def resize(
         size = emit.Cast(emit.Round(scaled), DstT=int32)
     resized = _resize_batch(batch, size, method, antialias)
     return emit.Identity(resized if batch is images else resized[0], name=name)
-
-
-def non_max_suppression(
-    boxes: Any,
-    scores: Any,
-    max_output_size: Any,
-    iou_threshold: Any = 0.5,
-    score_threshold: Any = -math.inf,
-    name: str | None = None,
-) -> Tensor:
-    """The indices of the best boxes, less those that overlap a better one too much."""
-    return emit.NonMaxSuppressionV3(
-        boxes, scores, max_output_size, iou_threshold, score_threshold, name=name
-    )
-
-
-def non_max_suppression_with_scores(
-    boxes: Any,
-    scores: Any,
-    max_output_size: Any,
-    iou_threshold: Any = 0.5,
-    score_threshold: Any = -math.inf,
-    soft_nms_sigma: Any = 0.0,
-    name: str | None = None,
-) -> tuple[Tensor, Tensor]:
-    """`non_max_suppression` and the scores. With a positive sigma, overlaps only lower scores."""
-    indices, kept, _ = emit.several.NonMaxSuppressionV5(
-        boxes, scores, max_output_size, iou_threshold, score_threshold, soft_nms_sigma, name=name
-    )
-    return indices, kept
-
-
-def non_max_suppression_overlaps(
-    overlaps: Any,
-    scores: Any,
-    max_output_size: Any,
-    overlap_threshold: Any = 0.5,
-    score_threshold: Any = -math.inf,
-    name: str | None = None,
-) -> Tensor:
-    """`non_max_suppression`, given the square matrix of the boxes' overlaps."""
-    return emit.NonMaxSuppressionWithOverlaps(
-        overlaps, scores, max_output_size, overlap_threshold, score_threshold, name=name
-    )
-
-
-def combined_non_max_suppression(
-    boxes: Any,
-    scores: Any,
-    max_output_size_per_class: Any,
-    max_total_size: Any,
-    iou_threshold: Any = 0.5,
-    score_threshold: Any = -math.inf,
-    pad_per_class: bool = False,
-    clip_boxes: bool = True,
-    name: str | None = None,
-) -> Any:
-    """The best boxes of each image after suppression within each class, padded with zeros.
-
-    Returns `nmsed_boxes`, `nmsed_scores`, `nmsed_classes` and `valid_detections`.
-    """
-    limits = max_output_size_per_class, max_total_size, iou_threshold, score_threshold
-    return emit.CombinedNonMaxSuppression(
-        boxes, scores, *limits, pad_per_class=pad_per_class, clip_boxes=clip_boxes, name=name
-    )
 
 
 def crop_and_resize(

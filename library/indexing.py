@@ -9,7 +9,7 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
 from funcgraph.graph.shapes import normalize_axis
-from funcgraph.ops.sizes import size_along
+from funcgraph.ops.operands import size_along
 from funcgraph.ops.windows import MASKS
 
 

@@ -14,11 +14,7 @@ from funcgraph.library.debugging import (
     assert_non_negative,
     assert_scalar,
 )
-from funcgraph.library.matrices import move_axes_last
-
-
-def _as_rows(x: Tensor) -> Tensor:
-    return x if x.shape.rank == 2 else emit.Reshape(x, [-1, x.shape[-1] or emit.Shape(x)[-1]])
+from funcgraph.library.matrices import as_rows, move_axes_last
 
 
 def softmax_cross_entropy_with_logits(
@@ -29,7 +25,7 @@ def softmax_cross_entropy_with_logits(
     if labels.dtype is not logits.dtype:
         labels = emit.Cast(labels, DstT=logits.dtype)
     logits, labels = (move_axes_last(x, [axis])[0] for x in (logits, labels))
-    rows = _as_rows(logits), _as_rows(labels)
+    rows = as_rows(logits), as_rows(labels)
     loss: Tensor = emit.several.SoftmaxCrossEntropyWithLogits(*rows, name=name).loss
     return loss if logits.shape.rank == 2 else emit.Reshape(loss, emit.Shape(logits)[:-1])
 
@@ -51,7 +47,7 @@ def sparse_softmax_cross_entropy_with_logits(
     sizes = emit.Shape(labels)
     if not (labels.shape + logits.shape[:-1]).is_fully_defined():
         assert_equal(sizes, emit.Shape(logits)[:-1], "`labels` and `logits` differ in shape.")
-    loss = cross_entropy(_as_rows(logits), emit.Reshape(labels, [-1]), name=name).loss
+    loss = cross_entropy(as_rows(logits), emit.Reshape(labels, [-1]), name=name).loss
     return emit.Reshape(loss, sizes)
 
 

@@ -15,6 +15,7 @@ from funcgraph.graph.dtypes import as_dtype
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.library.conversions import cast
 from funcgraph.library.tensors import get_static_value, is_tensor
+from funcgraph.ops.operands import all_axes, size_along
 
 
 def move_axes_last(x: Tensor, axes: Sequence[Any]) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
@@ -38,7 +39,7 @@ def move_axes_last(x: Tensor, axes: Sequence[Any]) -> tuple[Tensor, Callable[[Te
 
 def other_axes(x: Tensor, axes: Tensor) -> Tensor:
     """The axes of `x` that are not in this vector, for when they are not known while tracing."""
-    is_other = emit.All(emit.Range(0, emit.Rank(x), 1)[:, None] != axes, 1)
+    is_other = emit.All(all_axes(emit, x)[:, None] != axes, 1)
     return emit.Cast(emit.Where(is_other)[:, 0], DstT=dtypes.int32)
 
 
@@ -137,3 +138,10 @@ def matrix_transpose(
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:
     """The conjugate transpose of each matrix."""
     return matrix_transpose(matrix, name, conjugate=True)
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """A matrix with a row for each vector along the last axis."""
+    if x.shape.with_rank_at_least(1).rank == 2:
+        return x
+    return emit.Reshape(x, [emit.Prod(emit.Shape(x)[:-1], [0]), size_along(emit, x, -1)])

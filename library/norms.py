@@ -12,6 +12,7 @@ from funcgraph.executor.tensor import Tensor
 from funcgraph.library.matrices import move_axes_last
 from funcgraph.library.solvers import svd
 from funcgraph.ops.elementwise import conjugate
+from funcgraph.ops.operands import all_axes
 
 
 def norm(
@@ -33,7 +34,7 @@ def norm(
             raise ValueError(f"A matrix norm needs two different integer axes, not {axis!r}.")
         axes, kept = axis, _matrix_norm(x, ord, list(axis))
     elif axis is None or isinstance(axis, int):
-        axes = emit.Range(0, emit.Rank(x), 1) if axis is None else [axis]
+        axes = all_axes(emit, x) if axis is None else [axis]
         kept = _vector_norm(x, ord, axes)
     else:
         raise ValueError(f"`axis` must be None, an integer or a pair of them, not {axis!r}.")
@@ -43,10 +44,7 @@ def norm(
 
 def _vector_norm(x: Tensor, order: Any, axes: Any) -> Tensor:
     if order in ("euclidean", 2):
-        squares = emit.Sum(x * conjugate(emit, x), axes, keep_dims=True)
-        # The root is never taken at zero, so that the gradient there is zero and not NaN.
-        is_zero = emit.Equal(squares, 0)
-        return emit.SelectV2(is_zero, 0, emit.Sqrt(emit.SelectV2(is_zero, 1, squares)))
+        return root(emit.Sum(x * conjugate(emit, x), axes, keep_dims=True))
     if not (isinstance(order, numbers.Real) and float(order) > 0):
         raise ValueError(f"For vectors, `ord` is 'euclidean' or a positive number, not {order!r}.")
     if order == 1:
@@ -54,6 +52,12 @@ def _vector_norm(x: Tensor, order: Any, axes: Any) -> Tensor:
     if order == math.inf:
         return emit.Max(abs(x), axes, keep_dims=True)
     return emit.Sum(abs(x) ** order, axes, keep_dims=True) ** (1 / float(order))
+
+
+def root(squares: Tensor) -> Tensor:
+    """The square root, which is never taken at zero, so that its gradient there is not NaN."""
+    is_zero = emit.Equal(squares, 0)
+    return emit.SelectV2(is_zero, 0, emit.Sqrt(emit.SelectV2(is_zero, 1, squares)))
 
 
 def _matrix_norm(x: Tensor, order: Any, axes: list[int]) -> Tensor:

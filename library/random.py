@@ -17,9 +17,9 @@ from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import DType, as_dtype
 from funcgraph.graph.errors import UnimplementedError
 from funcgraph.ops import random as random_ops
+from funcgraph.ops.streams import SEED_LIMIT
 from funcgraph.tracing.context import TracingContext, executing_eagerly
 
-_SEED_LIMIT = 2**31 - 1
 # Stands in for the global seed when only an op has one.
 _DEFAULT_GLOBAL_SEED = 87654321
 # The op that draws the same numbers, given the stateful one's seeds as its key and counter.
@@ -63,10 +63,10 @@ def pick_seeds(op_seed: int | None) -> tuple[int, int]:
         if isinstance(thread.context, TracingContext):
             op_seed = thread.context.next_op_seed()
         else:
-            op_seed = streams.op_seeds.randint(0, _SEED_LIMIT)
+            op_seed = streams.op_seeds.randint(0, SEED_LIMIT)
     global_seed = _DEFAULT_GLOBAL_SEED if streams.seed is None else streams.seed
-    seeds = global_seed % _SEED_LIMIT, operator.index(op_seed) % _SEED_LIMIT
-    return seeds if any(seeds) else (0, _SEED_LIMIT)
+    seeds = global_seed % SEED_LIMIT, operator.index(op_seed) % SEED_LIMIT
+    return seeds if any(seeds) else (0, SEED_LIMIT)
 
 
 def draw(op_name: str, op_seed: int | None, first: Any, *rest: Any, **attrs: Any) -> Tensor:
@@ -91,7 +91,7 @@ def _is_number(value: Any, number: int) -> bool:
     return isinstance(value, int | float) and value == number
 
 
-def _scaled(standard: Tensor, factor: Any, offset: Any) -> Tensor:
+def scaled(standard: Tensor, factor: Any, offset: Any) -> Tensor:
     if not _is_number(factor, 1):
         standard *= convert_to_tensor(factor, standard.dtype)
     return (
@@ -99,11 +99,11 @@ def _scaled(standard: Tensor, factor: Any, offset: Any) -> Tensor:
     )
 
 
-def _between(fractions: Tensor, minval: Any, maxval: Any) -> Tensor:
+def between(fractions: Tensor, minval: Any, maxval: Any) -> Tensor:
     maxval = 1 if maxval is None else maxval
     if not _is_number(minval, 0):
         maxval = convert_to_tensor(maxval, fractions.dtype) - minval
-    return _scaled(fractions, maxval, minval)
+    return scaled(fractions, maxval, minval)
 
 
 def _uniform_dtype(dtype: Any, integers: tuple[DType, ...]) -> DType:
@@ -124,7 +124,7 @@ def uniform(
     """Values spread evenly over [minval, maxval). For floats, `maxval` is 1 by default."""
     dtype = _uniform_dtype(dtype, dtypes.INDICES)
     if dtype.is_floating:
-        return _between(draw("RandomUniform", seed, shape, dtype=dtype, name=name), minval, maxval)
+        return between(draw("RandomUniform", seed, shape, dtype=dtype, name=name), minval, maxval)
     if maxval is None:
         raise ValueError(f"Random {dtype.name} values need a `maxval`.")
     bounds = convert_to_tensor(minval, dtype), convert_to_tensor(maxval, dtype)
@@ -140,7 +140,7 @@ def normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed values."""
-    return _scaled(draw("RandomStandardNormal", seed, shape, dtype=dtype, name=name), stddev, mean)
+    return scaled(draw("RandomStandardNormal", seed, shape, dtype=dtype, name=name), stddev, mean)
 
 
 def truncated_normal(
@@ -152,7 +152,7 @@ def truncated_normal(
     name: str | None = None,
 ) -> Tensor:
     """Normally distributed values, drawn again until they are within two `stddev` of the mean."""
-    return _scaled(draw("TruncatedNormal", seed, shape, dtype=dtype, name=name), stddev, mean)
+    return scaled(draw("TruncatedNormal", seed, shape, dtype=dtype, name=name), stddev, mean)
 
 
 def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
@@ -197,7 +197,7 @@ def stateless_uniform(
     inputs = shape, *stateless_position(seed, alg)
     if dtype.is_floating:
         fractions = emit.StatelessRandomUniformV2(*inputs, dtype=dtype, name=name)
-        return _between(fractions, minval, maxval)
+        return between(fractions, minval, maxval)
     if minval is None and maxval is None:
         return emit.StatelessRandomUniformFullIntV2(*inputs, dtype=dtype, name=name)
     if minval is None or maxval is None or dtype.is_unsigned:
@@ -221,7 +221,7 @@ def stateless_normal(
     standard = emit.StatelessRandomNormalV2(
         shape, *stateless_position(seed, alg), dtype=dtype, name=name
     )
-    return _scaled(standard, stddev, mean)
+    return scaled(standard, stddev, mean)
 
 
 def stateless_truncated_normal(
@@ -237,7 +237,7 @@ def stateless_truncated_normal(
     standard = emit.StatelessTruncatedNormalV2(
         shape, *stateless_position(seed, alg), dtype=dtype, name=name
     )
-    return _scaled(standard, stddev, mean)
+    return scaled(standard, stddev, mean)
 
 
 def split(seed: Any, num: Any = 2, alg: Any = "auto_select") -> Tensor:

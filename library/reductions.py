@@ -9,6 +9,7 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
 from funcgraph.library.conversions import cast, conj, real
+from funcgraph.ops.operands import all_axes
 
 
 class ReduceFunction(Protocol):
@@ -24,7 +25,7 @@ def _reducer(public_name: str, op_name: str, result: str) -> ReduceFunction:
         x = convert_to_tensor(input_tensor, dtype_hint=hint)
         if axis is None:
             rank = x.shape.rank
-            axis = emit.Range(0, emit.Rank(x), 1) if rank is None else list(range(rank))
+            axis = all_axes(emit, x) if rank is None else list(range(rank))
         return reduce(x, axis, keep_dims=bool(keepdims), name=name)
 
     reduce = emit.__getattr__(op_name)

@@ -14,7 +14,7 @@ from funcgraph.graph import dtypes
 from funcgraph.graph.shapes import Shape, broadcast, normalize_axis
 from funcgraph.library import traced_lists
 from funcgraph.library.tensors import is_tensor
-from funcgraph.ops.sizes import as_int32, size_along
+from funcgraph.ops.operands import as_int32, size_along
 from funcgraph.tracing.traced_list import TracedList
 
 

@@ -9,8 +9,9 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
 from funcgraph.graph.shapes import normalize_axis
+from funcgraph.library.matrices import as_rows
 from funcgraph.ops.base import shape_of
-from funcgraph.ops.sizes import size_along
+from funcgraph.ops.operands import size_along
 
 
 def sort(
@@ -82,14 +83,8 @@ def searchsorted(
     sequence = convert_to_tensor(sorted_sequence)
     values = convert_to_tensor(values, dtype_hint=sequence.dtype)
     search = emit.LowerBound if side == "left" else emit.UpperBound
-    found = search(_as_rows(sequence), _as_rows(values), out_type=out_type)
+    found = search(as_rows(sequence), as_rows(values), out_type=out_type)
     return emit.Reshape(found, shape_of(emit, values), name=name)
-
-
-def _as_rows(x: Tensor) -> Tensor:
-    if x.shape.with_rank_at_least(1).rank == 2:
-        return x
-    return emit.Reshape(x, [emit.Prod(emit.Shape(x)[:-1], [0]), size_along(emit, x, -1)])
 
 
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:

@@ -10,26 +10,14 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
 from funcgraph.library.fourier import dct, irfft, rfft
-from funcgraph.library.framing import (
-    Length,
-    as_length,
-    counting,
-    fitted_to,
-    floating,
-    frame,
-    hann_window,
-    length_of,
-    overlap_and_add,
-    padded_to,
-    vorbis_window,
-)
+from funcgraph.library.framing import frame, overlap_and_add
+from funcgraph.library.lengths import Length, as_length, counting, fitted_to, length_of, padded_to
 from funcgraph.library.tensors import get_static_value
+from funcgraph.library.windows import floating, hann_window, vorbis_window
+from funcgraph.ops.audio import MEL_FACTOR, MEL_KNEE
 
 # Called as `window_fn(length, dtype=...)`.
 Window = Callable[..., Any]
-
-# The mel scale is _MEL_FACTOR * ln(1 + hertz / _MEL_KNEE), as in the HTK toolkit.
-_MEL_FACTOR, _MEL_KNEE = 1127.0, 700.0
 
 
 def _fft_length(given: Any, frame_length: Any) -> Length:
@@ -108,7 +96,7 @@ def linear_to_mel_weight_matrix(
         )
 
     def mels(hertz: Any) -> Tensor:
-        return emit.Log(1 + convert_to_tensor(hertz, dtype) / _MEL_KNEE) * _MEL_FACTOR
+        return emit.Log(1 + convert_to_tensor(hertz, dtype) / MEL_KNEE) * MEL_FACTOR
 
     def spaced(start: Any, stop: Tensor, count: Length) -> Tensor:
         step = (stop - start) / emit.Cast(emit.Maximum(count - 1, 1), DstT=dtype)

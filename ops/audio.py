@@ -115,8 +115,12 @@ class AudioSpectrogram(Op):
         return magnitudes**2 if self.magnitude_squared else magnitudes
 
 
+# The mel scale is MEL_FACTOR * ln(1 + hertz / MEL_KNEE), as in the HTK toolkit.
+MEL_FACTOR, MEL_KNEE = 1127.0, 700.0
+
+
 def _mels(xp: Any, hertz: Array) -> Array:
-    return 1127 * xp.log1p(hertz / 700)
+    return MEL_FACTOR * xp.log1p(hertz / MEL_KNEE)
 
 
 @register_op(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim
 from funcgraph.ops.base import (
@@ -25,7 +25,6 @@ from funcgraph.ops.base import (
     register_op,
 )
 from funcgraph.ops.filling import zeros
-from funcgraph.ops.sizes import MOVABLE
 
 _OUTPUT = {"output": "T"}
 

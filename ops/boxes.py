@@ -13,7 +13,7 @@ from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import merge_dims
 from funcgraph.ops.base import SCALAR, Array, Namespace, NoGradient, Shape, TensorType, register_op
-from funcgraph.ops.sizes import require_rank
+from funcgraph.ops.shape_rules import require_rank
 
 _SCORED = {"boxes": "T", "scores": "T", "max_output_size": "int32"}
 _INPUTS = {**_SCORED, "iou_threshold": "T_threshold"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from funcgraph.graph.dtypes import NUMERIC, DType, mantissa_bits
+from funcgraph.graph.dtypes import INEXACT, NUMERIC, DType, mantissa_bits
 from funcgraph.graph.errors import ShapeError, UnimplementedError
 from funcgraph.graph.shapes import merge_dims
 from funcgraph.ops.base import (
@@ -42,19 +42,15 @@ class Cast(Unary):
             return np.array(known, object).reshape(x.shape)
         if source.is_complex and not target.is_complex:
             x = x.real
-        if self.Truncate and _is_inexact(source) and _is_inexact(target):
+        if self.Truncate and source in INEXACT and target in INEXACT:
             x = _without_extra_digits(xp, x, target)
-        if target.is_integer and _is_inexact(source):
+        if target.is_integer and source in INEXACT:
             x = _whole_part(xp, widen(x), target)
         return x.astype(target.numpy)
 
     def gradient(self, emit: Builder, node: Applied, upstream: Value) -> Gradients:
-        is_smooth = _is_inexact(self.SrcT) and _is_inexact(self.DstT)
+        is_smooth = self.SrcT in INEXACT and self.DstT in INEXACT
         return [emit.Cast(upstream, DstT=self.SrcT)] if is_smooth else []
-
-
-def _is_inexact(dtype: DType) -> bool:
-    return dtype.is_floating or dtype.is_complex
 
 
 def _without_extra_digits(xp: Namespace, x: Array, target: DType) -> Array:

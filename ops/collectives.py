@@ -29,6 +29,7 @@ from funcgraph.ops.base import (
     register_op,
     shape_of,
 )
+from funcgraph.ops.cumulative import product_of_others
 
 AXIS = "replica"
 
@@ -106,8 +107,7 @@ class AllReduce(Collective):
             return [total]
         if self.reduction == "product":
             factors = emit.AllGather(emit.ExpandDims(x, 0))
-            others = emit.Cumprod(factors, 0, exclusive=True)
-            others *= emit.Cumprod(factors, 0, exclusive=True, reverse=True)
+            others = product_of_others(emit, factors, 0)
             own = emit.GatherV2(others, emit.ReplicaRank().rank, 0)
             return [total * (emit.Conj(own) if x.dtype.is_complex else own)]
         is_chosen = emit.Cast(x == y, DstT=x.dtype)

@@ -20,7 +20,7 @@ from funcgraph.ops.base import (
     register_op,
 )
 from funcgraph.ops.elementwise import widen
-from funcgraph.ops.sizes import require_rank
+from funcgraph.ops.shape_rules import require_rank
 
 _IMAGES = {"images": "T"}
 _OUTPUT = {"output": "T"}

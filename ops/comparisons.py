@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INTEGERS, PLAIN, REALS
+from funcgraph.graph.dtypes import INTEGERS, MOVABLE, REALS
 from funcgraph.graph.shapes import Dim, broadcast
 from funcgraph.ops.base import SCALAR, UNKNOWN, Array, Namespace, NoGradient, Shape, register_op
 from funcgraph.ops.elementwise import XY, Binary, Unary, binary, unary
@@ -20,8 +20,8 @@ binary("Greater", "x > y.", REALS, lambda xp, x, y: x > y, result="bool")
 binary("GreaterEqual", "x >= y.", REALS, lambda xp, x, y: x >= y, result="bool")
 
 
-@register_op("Equal", inputs=XY, outputs={"z": "bool"}, T=(*PLAIN, dtypes.string))
-@register_op("NotEqual", inputs=XY, outputs={"z": "bool"}, T=(*PLAIN, dtypes.string))
+@register_op("Equal", inputs=XY, outputs={"z": "bool"}, T=MOVABLE)
+@register_op("NotEqual", inputs=XY, outputs={"z": "bool"}, T=MOVABLE)
 class Equality(NoGradient):
     """x == y, or x != y. Shapes that do not broadcast are an error, or else simply unequal."""
 

@@ -24,7 +24,7 @@ from funcgraph.ops.components import (
     splits_of,
 )
 from funcgraph.ops.hashing import combine_hashes, hashes, keyed_hash
-from funcgraph.ops.sizes import require_rank
+from funcgraph.ops.shape_rules import require_rank
 
 _TYPES = (int64, string)
 _INPUTS = {

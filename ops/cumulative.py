@@ -112,3 +112,9 @@ class CumulativeLogsumexp(Scan):
             return emit.Exp(emit.CumulativeLogsumexp(terms, axis, **way) + x)
 
         return [share(upstream) - share(-upstream)]
+
+
+def product_of_others(emit: Builder, x: Value, axis: int) -> Value:
+    """For each element along an axis. Dividing the whole product by it would fail at zeros."""
+    before = emit.Cumprod(x, axis, exclusive=True)
+    return before * emit.Cumprod(x, axis, exclusive=True, reverse=True)

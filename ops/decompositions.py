@@ -18,6 +18,7 @@ from funcgraph.ops.base import (
     register_op,
     zeros_if_none,
 )
+from funcgraph.ops.diagonals import diagonal_of, from_diagonal
 from funcgraph.ops.elementwise import conjugate, widen
 from funcgraph.ops.products import adjoint
 from funcgraph.ops.solvers import LAPACK_DTYPES, CallsLapack, square
@@ -33,18 +34,10 @@ def _plus_adjoint(emit: Builder, matrices: Value) -> Value:
     return matrices + _adjoint(emit, matrices)
 
 
-def _diagonal(emit: Builder, matrices: Value) -> Value:
-    return emit.MatrixDiagPartV3(matrices, 0, 0)
-
-
-def _from_diagonal(emit: Builder, vectors: Value) -> Value:
-    return emit.MatrixDiagV3(vectors, 0, -1, -1, 0)
-
-
 def _lower_half(emit: Builder, matrices: Value) -> Value:
     """The lower triangle, with half of the diagonal."""
     lower = emit.MatrixBandPart(matrices, -1, 0)
-    return emit.MatrixSetDiagV3(lower, _diagonal(emit, matrices) * 0.5, 0)
+    return emit.MatrixSetDiagV3(lower, diagonal_of(emit, matrices) * 0.5, 0)
 
 
 def _reciprocal(x: Value) -> Value:
@@ -157,7 +150,7 @@ class SelfAdjointEigV2(CallsLapack):
 
     def gradient(self, emit: Builder, node: Applied, of_e: Value, of_v: Value) -> Gradients:
         e, v = node.outputs if self.compute_v else emit.SelfAdjointEigV2(node.inputs[0])
-        inner = _from_diagonal(emit, zeros_if_none(emit, of_e, e))
+        inner = from_diagonal(emit, zeros_if_none(emit, of_e, e))
         if self.compute_v and of_v is not None:
             inner += _inverse_gaps(emit, e) * emit.BatchMatMulV2(v, of_v, adj_x=True)
         dense = emit.BatchMatMulV2(v @ inner, v, adj_y=True)
@@ -206,10 +199,10 @@ class Svd(CallsLapack):
         gaps, inverse = _inverse_gaps(emit, s * s), _reciprocal(s)
         on_diagonal = zeros_if_none(emit, of_s, s)
         if s.dtype.is_complex:  # Turning the phase of a singular vector changes the matrix too.
-            phases = _diagonal(emit, v_within)
+            phases = diagonal_of(emit, v_within)
             on_diagonal += (emit.Conj(phases) - phases) * inverse * 0.5
         inner = (
-            _from_diagonal(emit, on_diagonal)
+            from_diagonal(emit, on_diagonal)
             + _plus_adjoint(emit, gaps * u_within) * s[..., None, :]
             + _plus_adjoint(emit, gaps * v_within) * s[..., None]
         )

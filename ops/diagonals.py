@@ -254,3 +254,11 @@ class MatrixSetDiagV3(_Banded):
         _, diagonal, k = node.inputs
         outside = emit.MatrixSetDiagV3(upstream, emit.ZerosLike(diagonal), k, align=self.align)
         return [outside, self.band_of(emit, upstream, k)]
+
+
+def diagonal_of(emit: Builder, matrices: Value) -> Value:
+    return emit.MatrixDiagPartV3(matrices, 0, 0)
+
+
+def from_diagonal(emit: Builder, vectors: Value) -> Value:
+    return emit.MatrixDiagV3(vectors, 0, -1, -1, 0)

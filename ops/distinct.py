@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.ops.base import Array, Namespace, NoGradient, Op, Shape, TensorType, register_op
 from funcgraph.ops.components import VECTOR
 from funcgraph.ops.searching import DATA_DEPENDENT, sortable
-from funcgraph.ops.sizes import MOVABLE
 
 
 class _Picks(Op):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from funcgraph.graph.dtypes import NUMERIC
+from funcgraph.graph.dtypes import MOVABLE, NUMERIC
 from funcgraph.graph.errors import ShapeError
 from funcgraph.ops.base import (
     SCALAR,
@@ -25,7 +25,6 @@ from funcgraph.ops.components import (
     filled,
     sparse_sizes,
 )
-from funcgraph.ops.sizes import MOVABLE
 
 _FILLED = {"output_values": "T", "empty_row_indicator": "bool", "reverse_index_map": "int64"}
 

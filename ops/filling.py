@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import FLOATS, INDICES, PLAIN, SIGNED, DType
+from funcgraph.graph.dtypes import FLOATS, INDICES, MOVABLE, PLAIN, SIGNED, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import normalize_axis
 from funcgraph.ops.base import (
@@ -27,7 +27,7 @@ from funcgraph.ops.base import (
     unbroadcast,
 )
 from funcgraph.ops.lists import map_leaves
-from funcgraph.ops.sizes import MOVABLE, sole_element, vector
+from funcgraph.ops.shape_rules import sole_element, vector
 
 
 def zeros(xp: Namespace, shape: Sequence[int], dtype: np.dtype[np.generic]) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES
+from funcgraph.graph.dtypes import INDICES, MOVABLE
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim, normalize_axis
 from funcgraph.ops.base import (
@@ -28,8 +28,7 @@ from funcgraph.ops.base import (
 )
 from funcgraph.ops.filling import zeros
 from funcgraph.ops.namespace import MAX_REPORTED
-from funcgraph.ops.sizes import MOVABLE, as_int32, known_value, rank_of
-from funcgraph.ops.slicing import sizes_like, widened
+from funcgraph.ops.operands import as_int32, known_value, rank_of, sizes_like, widened
 
 ANY_INDICES = (dtypes.int16, *INDICES)
 

@@ -7,13 +7,12 @@ import numpy as np
 from funcgraph.graph import dtypes
 from funcgraph.graph.errors import ShapeError, UnimplementedError
 from funcgraph.ops.base import Array, Effect, Namespace, NoGradient, Shape, TensorType, register_op
-from funcgraph.ops.philox import Philox
+from funcgraph.ops.philox import BLOCKS_PER_RESULT, Philox
 from funcgraph.ops.random import AUTO_SELECT, PHILOX
 from funcgraph.ops.variables import Handle, read
 
 # The low and high halves of the counter, and then the key.
 STATE_SIZE = 3
-_BLOCKS_PER_RESULT = np.uint64(256)
 
 
 @register_op(
@@ -36,7 +35,7 @@ class RngReadAndSkip(NoGradient):
         if state.ndim != 1 or len(state) < STATE_SIZE:
             raise ShapeError(f"the state needs {STATE_SIZE} elements, but has shape {state.shape}")
         low, high, key = state[:STATE_SIZE].astype(np.uint64)
-        after = Philox(xp, key, low, high).skip(delta * _BLOCKS_PER_RESULT)
+        after = Philox(xp, key, low, high).skip(delta * np.uint64(BLOCKS_PER_RESULT))
         counter = xp.stack([after.low, after.high]).astype(np.int64)
         variable.value = xp.concatenate([counter, state[2:]])
         return state[:STATE_SIZE]

@@ -1,8 +1,7 @@
-"""Ops that hash strings and numbers into buckets, exactly as TensorFlow does on every machine."""
+"""Ops that hash strings and numbers, exactly as TensorFlow does on every machine."""
 
 from __future__ import annotations
 
-import functools
 import math
 import struct
 from collections.abc import Callable, Sequence
@@ -12,11 +11,10 @@ import numpy as np
 import siphash24
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES
+from funcgraph.graph.dtypes import MOVABLE
 from funcgraph.graph.errors import InvalidArgumentError, ShapeError
-from funcgraph.ops.base import Array, Namespace, NoGradient, Shape, register_op
+from funcgraph.ops.base import Array, Namespace, Shape, register_op
 from funcgraph.ops.components import OnStrings
-from funcgraph.ops.sizes import MOVABLE
 
 Hash = Callable[[bytes], int]
 
@@ -119,27 +117,3 @@ class Fingerprint(OnStrings):
             if rows.shape[1] == 1:
                 return rows.view(np.uint8)
         return hashes(np.array([row.tobytes() for row in rows], object))[:, None].view(np.uint8)
-
-
-@register_op(
-    inputs={"input": "T"},
-    outputs={"output": "int32"},
-    T=(*INDICES, dtypes.float32, dtypes.float64),
-)
-class Bucketize(NoGradient):
-    """For each value, how many of the sorted boundaries it reaches."""
-
-    boundaries: tuple[float, ...]
-
-    @functools.cached_property
-    def edges(self) -> Array:
-        return np.array(self.boundaries, np.float32)
-
-    def shape(self, x: Shape) -> Shape:
-        if (self.edges[1:] < self.edges[:-1]).any():
-            raise ShapeError(f"the boundaries must be sorted, unlike {list(self.boundaries)}")
-        return x
-
-    def kernel(self, xp: Namespace, x: Array) -> Array:
-        x = x if self.T is dtypes.float64 else x.astype(np.float32)
-        return xp.searchsorted(self.edges.astype(x.dtype), x, side="right").astype(np.int32)

@@ -18,7 +18,7 @@ from funcgraph.ops.base import (
     unbroadcast,
 )
 from funcgraph.ops.elementwise import Binary, binary
-from funcgraph.ops.sizes import shared_or_scalar
+from funcgraph.ops.shape_rules import shared_or_scalar
 
 _PRECISE = (float32, float64)
 

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim, merge_dims, normalize_axis
 from funcgraph.ops.base import (
@@ -24,7 +24,8 @@ from funcgraph.ops.base import (
     register_op,
     zeros_where_none,
 )
-from funcgraph.ops.sizes import MOVABLE, as_int32, known_value, size_along, sole_element, vector
+from funcgraph.ops.operands import as_int32, known_value, size_along
+from funcgraph.ops.shape_rules import sole_element, vector
 
 
 def _with_size(shape: Shape, axis: int, size: Dim) -> Shape:

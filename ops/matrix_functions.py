@@ -22,6 +22,7 @@ from funcgraph.ops.base import (
     register_op,
     zeros_if_none,
 )
+from funcgraph.ops.diagonals import diagonal_of, from_diagonal
 from funcgraph.ops.elementwise import conjugate, widen
 from funcgraph.ops.solvers import LAPACK_DTYPES, CallsLapack, square
 
@@ -56,11 +57,11 @@ class Eig(CallsLapack):
     def gradient(self, emit: Builder, node: Applied, of_e: Value, of_v: Value) -> Gradients:
         e, v = node.outputs if self.compute_v else emit.Eig(node.inputs[0], Tout=self.Tout)
         product = emit.BatchMatMulV2
-        inner = emit.MatrixDiagV3(zeros_if_none(emit, of_e, e), 0, -1, -1, 0)
+        inner = from_diagonal(emit, zeros_if_none(emit, of_e, e))
         if self.compute_v and of_v is not None:
             turn = product(v, of_v, adj_x=True)
             # A vector keeps its length, so the part of its gradient along itself has no effect.
-            along = emit.MatrixDiagPartV3(turn, 0, 0)
+            along = diagonal_of(emit, turn)
             turn -= product(v, v, adj_x=True) * ((along + emit.Conj(along)) * 0.5)[..., None, :]
             inner += emit.DivNoNan(turn, emit.Conj(e[..., None, :] - e[..., None]))
         total = emit.MatrixSolve(v, product(inner, v, adj_y=True), adjoint=True)
@@ -95,7 +96,7 @@ class MatrixSquareRoot(_BySchurForm):
     def gradient(self, emit: Builder, node: Applied, upstream: Value) -> Gradients:
         # Solves adjoint(r) @ g + g @ adjoint(r) = upstream, as one system in the elements of g.
         root, sizes = conjugate(emit, node.outputs[0]), emit.Shape(upstream)
-        identity = emit.MatrixDiagV3(emit.OnesLike(emit.MatrixDiagPartV3(root, 0, 0)), 0, -1, -1, 0)
+        identity = from_diagonal(emit, emit.OnesLike(diagonal_of(emit, root)))
         system = emit.Einsum([root, identity], equation="...ki,...jl->...ijkl")
         system += emit.Einsum([identity, root], equation="...ik,...jl->...ijkl")
         count = sizes[-1] * sizes[-1]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
-from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import DType, float32
+from funcgraph.graph.dtypes import UP_TO_FLOAT32, DType, float32
 from funcgraph.graph.errors import ShapeError
 from funcgraph.ops.base import (
     SCALAR,
@@ -23,7 +22,6 @@ from funcgraph.ops.base import (
 )
 from funcgraph.ops.elementwise import widen
 
-_UP_TO_FLOAT32 = (dtypes.float16, dtypes.bfloat16, float32)
 _ANY_FORMAT = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
 
 
@@ -132,12 +130,12 @@ class FusedBatchNorm(_BatchNorm):
         return list(backward(upstream, x, scale, *used, *node.outputs[5:], **self.settings)[:3])
 
 
-@register_op(**_forward("U", 1, 2), T=_UP_TO_FLOAT32, U=[float32])
+@register_op(**_forward("U", 1, 2), T=UP_TO_FLOAT32, U=[float32])
 class FusedBatchNormV2(FusedBatchNorm):
     """FusedBatchNorm for 16-bit images too."""
 
 
-@register_op(**_forward("U", 1, 2, 3), T=_UP_TO_FLOAT32, U=[float32])
+@register_op(**_forward("U", 1, 2, 3), T=UP_TO_FLOAT32, U=[float32])
 class FusedBatchNormV3(FusedBatchNorm):
     """FusedBatchNormV2 for volumes too. Its last output means nothing on the CPU."""
 
@@ -198,12 +196,12 @@ class FusedBatchNormGrad(_BatchNorm):
         return [*images, emit.Sum(per_scale, self.other_axes)]
 
 
-@register_op(**_backward("U", "float32", 1, 2), T=_UP_TO_FLOAT32, U=[float32])
+@register_op(**_backward("U", "float32", 1, 2), T=UP_TO_FLOAT32, U=[float32])
 class FusedBatchNormGradV2(FusedBatchNormGrad):
     """The gradients of FusedBatchNormV2."""
 
 
-@register_op(**_backward("U", "float32", 1, 2, 3), T=_UP_TO_FLOAT32, U=[float32])
+@register_op(**_backward("U", "float32", 1, 2, 3), T=UP_TO_FLOAT32, U=[float32])
 class FusedBatchNormGradV3(FusedBatchNormGrad):
     """The gradients of FusedBatchNormV3."""
 
@@ -234,7 +232,7 @@ class _LocalResponse(Op):
         return self.bias + self.alpha * self.nearby_sums(xp, x * x)
 
 
-@register_op(inputs={"input": "T"}, outputs={"output": "T"}, T=_UP_TO_FLOAT32)
+@register_op(inputs={"input": "T"}, outputs={"output": "T"}, T=UP_TO_FLOAT32)
 class LRN(_LocalResponse):
     """x / (bias + alpha * the sum of the squares of nearby channels) ** beta."""
 
@@ -249,7 +247,7 @@ class LRN(_LocalResponse):
 @register_op(
     inputs={"input_grads": "T", "input_image": "T", "output_image": "T"},
     outputs={"output": "T"},
-    T=_UP_TO_FLOAT32,
+    T=UP_TO_FLOAT32,
 )
 class LRNGrad(_LocalResponse):
     """The gradient of LRN. As in TensorFlow, it has none of its own."""

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, NUMERIC, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, NUMERIC, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim
 from funcgraph.ops.base import (
@@ -23,8 +23,7 @@ from funcgraph.ops.base import (
     register_op,
 )
 from funcgraph.ops.filling import zeros
-from funcgraph.ops.sizes import MOVABLE, known_value
-from funcgraph.ops.slicing import sizes_like
+from funcgraph.ops.operands import known_value, sizes_like
 
 _INPUTS = {"input": "T", "paddings": "Tpaddings"}
 _OUTPUTS = {"output": "T"}

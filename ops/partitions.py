@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+from funcgraph.graph.dtypes import MOVABLE
 from funcgraph.graph.errors import ShapeError
 from funcgraph.ops.base import (
     UNKNOWN,
@@ -24,7 +25,6 @@ from funcgraph.ops.base import (
 from funcgraph.ops.filling import zeros
 from funcgraph.ops.reshaping import reshaped_like
 from funcgraph.ops.searching import DATA_DEPENDENT
-from funcgraph.ops.sizes import MOVABLE
 
 
 def _slice_shape(data: Shape, labels: Shape) -> Shape:

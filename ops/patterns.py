@@ -12,7 +12,7 @@ import numpy as np
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.ops.base import Array, Namespace, Shape, register_op
 from funcgraph.ops.components import OnStrings
-from funcgraph.ops.sizes import require_rank
+from funcgraph.ops.shape_rules import require_rank
 
 _ESCAPE = re.compile(rb"\\([\d\\])")
 _WELL_FORMED = re.compile(rb"(?:[^\\]|\\[\d\\])*+")

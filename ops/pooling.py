@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import FLOATS, REALS, DType
+from funcgraph.graph.dtypes import FLOATS, REALS, UP_TO_FLOAT32, DType
 from funcgraph.graph.errors import ShapeError, UnimplementedError
 from funcgraph.ops.base import (
     Applied,
@@ -29,7 +29,6 @@ from funcgraph.ops.sliding import Sliding, transposed
 _OUTPUT = {"output": "T"}
 _OF_MAXIMA = {"orig_input": "T", "orig_output": "T", "grad": "T"}
 _OF_MEANS = {"orig_input_shape": "int32", "grad": "T"}
-_UP_TO_FLOAT32 = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
 
 # In a volume, TensorFlow gives the whole gradient to every element this close to the maximum.
 _TIE = 1e-5
@@ -185,7 +184,7 @@ class MaxPoolGradGrad(_Planar, _MaxGradGrad):
     family = "MaxPool"
 
 
-@register_op(inputs={"input": "T"}, outputs=_OUTPUT, T=_UP_TO_FLOAT32)
+@register_op(inputs={"input": "T"}, outputs=_OUTPUT, T=UP_TO_FLOAT32)
 class MaxPool3D(_Solid, _Max):
     """The maximum of each window of a volume."""
 
@@ -195,8 +194,8 @@ class MaxPool3D(_Solid, _Max):
 @register_op(
     inputs={**_OF_MAXIMA, "orig_input": "TInput", "orig_output": "TInput"},
     outputs=_OUTPUT,
-    T=_UP_TO_FLOAT32,
-    TInput=_UP_TO_FLOAT32,
+    T=UP_TO_FLOAT32,
+    TInput=UP_TO_FLOAT32,
 )
 class MaxPool3DGrad(_Solid, _MaxGrad):
     """Sends each window's gradient to all of its largest elements."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from funcgraph.graph.dtypes import INDICES, DType, bfloat16, float32, float64, int32, int64
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType, bfloat16, float32, float64, int32, int64
 from funcgraph.graph.errors import InvalidArgumentError, ShapeError
 from funcgraph.graph.shapes import merge_dims
 from funcgraph.ops.base import (
@@ -36,7 +36,7 @@ from funcgraph.ops.components import (
     sparse_shapes,
     splits_of,
 )
-from funcgraph.ops.sizes import MOVABLE, require_rank
+from funcgraph.ops.shape_rules import require_rank
 
 
 def levels_of(nested_splits: Sequence[Array], values: Array) -> list[Array]:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import FLOATS, INDICES, PLAIN, DType
+from funcgraph.graph.dtypes import FLOATS, INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError, UnimplementedError
 from funcgraph.ops.base import (
     SCALAR,
@@ -22,7 +22,7 @@ from funcgraph.ops.base import (
     register_op,
 )
 from funcgraph.ops.philox import BLOCKS_PER_RESULT, Philox
-from funcgraph.ops.sizes import require_rank
+from funcgraph.ops.shape_rules import require_rank
 from funcgraph.ops.streams import DrawsRandomNumbers
 
 PHILOX, THREEFRY, AUTO_SELECT = 1, 2, 3
@@ -143,7 +143,7 @@ def _has_one_order(value: Array) -> bool:
     return bool(value.size <= 1 or value.shape[0] <= 1)
 
 
-@register_op(inputs={"value": "T"}, outputs={"output": "T"}, T=(*PLAIN, dtypes.string))
+@register_op(inputs={"value": "T"}, outputs={"output": "T"}, T=MOVABLE)
 class RandomShuffle(Stateful):
     """The input, in a random order along its first axis."""
 
@@ -245,7 +245,7 @@ class StatelessRandomUniformIntV2(_Between, _Keyed):
         return self.draw(source_at(xp, key, counter), shape, *bounds)
 
 
-@register_op(inputs={"value": "T", **_POSITION}, outputs={"output": "T"}, T=(*PLAIN, dtypes.string))
+@register_op(inputs={"value": "T", **_POSITION}, outputs={"output": "T"}, T=MOVABLE)
 class StatelessShuffle(NoGradient):
     """RandomShuffle, from a given key and counter."""
 

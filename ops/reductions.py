@@ -27,6 +27,7 @@ from funcgraph.ops.base import (
     register_op,
     shape_of,
 )
+from funcgraph.ops.cumulative import product_of_others
 from funcgraph.ops.division import divide
 from funcgraph.ops.elementwise import conjugate, widen
 
@@ -174,22 +175,16 @@ class Prod(Reduction):
     def gradient(self, emit: Builder, node: Applied, upstream: Value) -> Gradients:
         x, known = node.inputs[0], _known_axes(node)
         if known is not None and len(known) == 1:
-            others = _product_of_others(emit, x, known[0])
+            others = product_of_others(emit, x, known[0])
         else:
             # The reduced axes move to the front, become one, and go back.
             rank = emit.Rank(x)
             order = emit.TopKV2(emit.Cast(_is_reduced(emit, node), DstT=int32), rank)[1]
             moved, results = emit.Transpose(x, order), emit.Size(node.outputs[0])
             table = emit.Reshape(moved, [emit.Size(x) // emit.Maximum(results, 1), results])
-            others = emit.Reshape(_product_of_others(emit, table, 0), shape_of(emit, moved))
+            others = emit.Reshape(product_of_others(emit, table, 0), shape_of(emit, moved))
             others = emit.Transpose(others, emit.TopKV2(-order, rank)[1])
         return [self.with_axes_kept(emit, node, upstream) * conjugate(emit, others)]
-
-
-def _product_of_others(emit: Builder, x: Value, axis: int) -> Value:
-    """Dividing the whole product by each factor would fail at zeros."""
-    before = emit.Cumprod(x, axis, exclusive=True)
-    return before * emit.Cumprod(x, axis, exclusive=True, reverse=True)
 
 
 @_reduction("Max", REALS)

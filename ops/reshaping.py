@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim, normalize_axis
 from funcgraph.ops.base import (
@@ -24,15 +24,8 @@ from funcgraph.ops.base import (
     shape_of,
     unbroadcast,
 )
-from funcgraph.ops.sizes import (
-    MOVABLE,
-    as_int32,
-    known_value,
-    product,
-    rank_of,
-    sole_element,
-    vector,
-)
+from funcgraph.ops.operands import as_int32, known_value, rank_of
+from funcgraph.ops.shape_rules import product, sole_element, vector
 
 
 def reshaped_like(emit: Builder, value: Value, model: Value) -> Value:

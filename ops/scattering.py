@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, NUMERIC, PLAIN, REALS
+from funcgraph.graph.dtypes import INDICES, MOVABLE, NUMERIC, PLAIN, REALS
 from funcgraph.graph.errors import ShapeError
 from funcgraph.ops.base import (
     Applied,
@@ -23,8 +23,7 @@ from funcgraph.ops.base import (
 from funcgraph.ops.filling import zeros
 from funcgraph.ops.gathering import ANY_INDICES, IndexesNd, coordinates
 from funcgraph.ops.namespace import Combine
-from funcgraph.ops.sizes import MOVABLE
-from funcgraph.ops.slicing import sizes_like, widened
+from funcgraph.ops.operands import sizes_like, widened
 
 
 class ScattersNd(IndexesNd):

@@ -25,7 +25,7 @@ from funcgraph.ops.base import (
     register_op,
 )
 from funcgraph.ops.gathering import ANY_INDICES, ungather
-from funcgraph.ops.sizes import rank_of
+from funcgraph.ops.operands import rank_of
 
 DATA_DEPENDENT = "the shape of its result depends on the values of its input"
 
@@ -148,3 +148,27 @@ class NthElement(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: Value) -> Gradients:
         ties = emit.Cast(emit.Equal(node.inputs[0], node.outputs[0][..., None]), DstT=self.T)
         return [ties * (upstream / emit.Sum(ties, -1))[..., None]]
+
+
+@register_op(
+    inputs={"input": "T"},
+    outputs={"output": "int32"},
+    T=(*INDICES, dtypes.float32, dtypes.float64),
+)
+class Bucketize(NoGradient):
+    """For each value, how many of the sorted boundaries it reaches."""
+
+    boundaries: tuple[float, ...]
+
+    @functools.cached_property
+    def edges(self) -> Array:
+        return np.array(self.boundaries, np.float32)
+
+    def shape(self, x: Shape) -> Shape:
+        if (self.edges[1:] < self.edges[:-1]).any():
+            raise ShapeError(f"the boundaries must be sorted, unlike {list(self.boundaries)}")
+        return x
+
+    def kernel(self, xp: Namespace, x: Array) -> Array:
+        x = x if self.T is dtypes.float64 else x.astype(np.float32)
+        return xp.searchsorted(self.edges.astype(x.dtype), x, side="right").astype(np.int32)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import merge_dims
 from funcgraph.ops.base import (
@@ -17,7 +17,6 @@ from funcgraph.ops.base import (
     Value,
     register_op,
 )
-from funcgraph.ops.sizes import MOVABLE
 
 
 @register_op(

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,73 +12,14 @@ from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim, broadcast
 from funcgraph.graph.types import partly_known
 from funcgraph.ops.base import (
-    SCALAR,
-    UNKNOWN,
     Array,
-    Builder,
     Namespace,
     NoGradient,
     Shape,
     TensorType,
-    Value,
     register_op,
 )
-
-# The dtypes whose tensors are arrays, so that their elements can be moved about.
-MOVABLE = (*dtypes.PLAIN, dtypes.string)
-
-
-def vector(type_: TensorType, what: str, or_scalar: bool = False) -> list[Any] | None:
-    """For shape rules: a vector's elements, None for each unknown one or for an unknown length."""
-    if type_.shape.rank not in (None, 1) and not (or_scalar and type_.shape.rank == 0):
-        raise ShapeError(f"{what} must be a vector, but has shape {type_.shape}")
-    return type_.elements()
-
-
-def sole_element(type_: TensorType, what: str) -> Any:
-    """For shape rules: the value of a tensor that must have one element, or None if unknown."""
-    if type_.shape.num_elements() not in (None, 1):
-        raise ShapeError(f"{what} must be a single value, but has shape {type_.shape}")
-    return None if type_.known is None else type_.known.item()
-
-
-def require_rank(rank: int, *shapes: Shape) -> None:
-    for shape in shapes:
-        shape.with_rank(rank)
-
-
-def shared_or_scalar(shapes: Sequence[Shape]) -> Shape:
-    """For shape rules: the one shape that all but the scalars must have."""
-    if all(shape.rank == 0 for shape in shapes):
-        return SCALAR
-    return functools.reduce(Shape.merge_with, [shape for shape in shapes if shape.rank], UNKNOWN)
-
-
-def known_value(value: Value) -> Any:
-    """For gradient rules: a tensor as Python numbers and lists, or None if any is unknown."""
-    array = value.type.value
-    return None if array is None else array.tolist()
-
-
-def rank_of(emit: Builder, value: Value) -> Value:
-    """The rank as an op input: a number if it is known."""
-    return emit.Rank(value) if value.shape.rank is None else value.shape.rank
-
-
-def size_along(emit: Builder, value: Value, axis: Value) -> Value:
-    """One size as an op input: a number if it is known. The axis is a number or an int32 tensor."""
-    if not isinstance(axis, int):
-        return emit.GatherV2(emit.Shape(value), axis % rank_of(emit, value), 0)
-    size = value.shape[axis]
-    return emit.Shape(value)[axis] if size is None else size
-
-
-def as_int32(emit: Builder, value: Value) -> Value:
-    return value if value.dtype is dtypes.int32 else emit.Cast(value, DstT=dtypes.int32)
-
-
-def product(sizes: Sequence[Dim]) -> Dim:
-    return 0 if 0 in sizes else Shape(sizes).num_elements()
+from funcgraph.ops.shape_rules import product
 
 
 class _Measure(NoGradient):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES
+from funcgraph.graph.dtypes import INDICES, MOVABLE
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import Dim
 from funcgraph.ops.base import (
@@ -22,25 +22,12 @@ from funcgraph.ops.base import (
     TensorType,
     Value,
     register_op,
-    shape_of,
 )
 from funcgraph.ops.filling import zeros
-from funcgraph.ops.sizes import MOVABLE, known_value
+from funcgraph.ops.operands import known_value, sizes_like, widened
 from funcgraph.ops.windows import Span, Strided, read_window, write_window
 
 BOUNDS = {"begin": "Index", "end": "Index", "strides": "Index"}
-
-
-def sizes_like(emit: Builder, value: Value, indices: Value) -> Value:
-    """The shape as an op input that must have the dtype of `indices`."""
-    if value.shape.is_fully_defined():
-        return shape_of(emit, value)
-    return emit.Shape(value, out_type=indices.dtype)
-
-
-def widened(emit: Builder, indices: Value) -> Value:
-    """Indices in a dtype that every op takes."""
-    return indices if indices.dtype in INDICES else emit.Cast(indices, DstT=dtypes.int32)
 
 
 @register_op(

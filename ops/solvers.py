@@ -24,6 +24,8 @@ from funcgraph.ops.base import (
     unbroadcast,
     zeros_if_none,
 )
+from funcgraph.ops.cumulative import product_of_others
+from funcgraph.ops.diagonals import from_diagonal
 from funcgraph.ops.elementwise import conjugate, widen
 from funcgraph.ops.products import adjoint
 
@@ -165,7 +167,7 @@ def _scaled_inverse(
     s, u, v = emit.Svd(matrix)
     sizes = emit.Real(s, Tout=s.dtype.real_dtype) if s.dtype.is_complex else s
     is_regular = (emit.Min(sizes, -1) > emit.Max(sizes, -1) * _WELL_CONDITIONED)[..., None, None]
-    regular = emit.SelectV2(is_regular, matrix, emit.MatrixDiagV3(emit.OnesLike(s), 0, -1, -1, 0))
+    regular = emit.SelectV2(is_regular, matrix, from_diagonal(emit, emit.OnesLike(s)))
     by_inverse = scale[..., None, None] * emit.MatrixInverse(regular, adjoint=True)
     by_svd = emit.BatchMatMulV2(u * spectrum(sizes, u, v)[..., None, :], v, adj_y=True)
     return emit.SelectV2(is_regular, by_inverse, by_svd)
@@ -184,8 +186,9 @@ class MatrixDeterminant(CallsLapack):
     def gradient(self, emit: Builder, node: Applied, upstream: Value) -> Gradients:
         def cofactors(s: Value, u: Value, v: Value) -> Value:
             phase = emit.MatrixDeterminant(emit.BatchMatMulV2(v, u, adj_y=True))
-            before, after = (emit.Cumprod(s, -1, exclusive=True, reverse=r) for r in (False, True))
-            return (upstream * phase)[..., None] * emit.Cast(before * after, DstT=self.T)
+            return (upstream * phase)[..., None] * emit.Cast(
+                product_of_others(emit, s, -1), DstT=self.T
+            )
 
         scale = upstream * conjugate(emit, node.outputs[0])
         return [_scaled_inverse(emit, node.inputs[0], scale, cofactors)]

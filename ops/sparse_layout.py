@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from funcgraph.graph.dtypes import INDICES, int64
+from funcgraph.graph.dtypes import INDICES, MOVABLE, int64
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.shapes import merge_dims, normalize_axis
 from funcgraph.ops.base import (
@@ -33,7 +33,6 @@ from funcgraph.ops.components import (
     sparse_shapes,
     sparse_sizes,
 )
-from funcgraph.ops.sizes import MOVABLE
 
 
 @register_op(

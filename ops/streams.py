@@ -8,6 +8,9 @@ from typing import Any, Self
 
 from funcgraph.ops.base import Effect, NoGradient
 
+# Seeds are taken modulo this, as in TensorFlow.
+SEED_LIMIT = 2**31 - 1
+
 
 @dataclass(frozen=True)
 class Stream:

@@ -10,11 +10,11 @@ from typing import Any, AnyStr, Literal
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import InvalidArgumentError, ShapeError
 from funcgraph.ops.base import Array, Namespace, Shape, register_op
 from funcgraph.ops.components import OnStrings
-from funcgraph.ops.sizes import MOVABLE, shared_or_scalar
+from funcgraph.ops.shape_rules import shared_or_scalar
 
 _INTEGER = re.compile(rb"\s*[+-]?\d+\s*")
 _DECIMAL = re.compile(rb"\s*[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)\s*", re.I)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from funcgraph.graph import dtypes
-from funcgraph.graph.dtypes import INDICES, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, DType
 from funcgraph.graph.errors import (
     DTypeError,
     FailedPreconditionError,
@@ -32,7 +32,6 @@ from funcgraph.ops.base import (
     TensorType,
     register_op,
 )
-from funcgraph.ops.sizes import MOVABLE
 from funcgraph.ops.variables import Handle, read
 
 HANDLE = {"table_handle": "resource"}

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from funcgraph.graph.dtypes import INDICES, NUMERIC, REALS, DType
+from funcgraph.graph.dtypes import INDICES, MOVABLE, NUMERIC, REALS, DType
 from funcgraph.graph.errors import ShapeError
 from funcgraph.graph.shapes import broadcast
 from funcgraph.ops.base import (
@@ -27,8 +27,8 @@ from funcgraph.ops.base import (
 from funcgraph.ops.division import divide
 from funcgraph.ops.gathering import Gathers, ungather
 from funcgraph.ops.namespace import Combine
+from funcgraph.ops.operands import rank_of
 from funcgraph.ops.scattering import ScattersNd
-from funcgraph.ops.sizes import MOVABLE, rank_of
 from funcgraph.ops.slicing import BOUNDS
 from funcgraph.ops.variables import Handle, read, variable_shape
 from funcgraph.ops.windows import Strided, write_window

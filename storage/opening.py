@@ -13,13 +13,13 @@ from funcgraph.graph.errors import DataLossError, InvalidArgumentError, NotFound
 from funcgraph.graph.paths import AnyPath
 from funcgraph.protos.graph_pb2 import FunctionDef, FunctionDefLibrary, GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
+from funcgraph.storage.checkpoints.folders import MODEL_FILES
 from funcgraph.storage.graphs.proto_files import parse_proto, read_proto_bytes
 from funcgraph.storage.models.functions import LoadedFunction
 from funcgraph.storage.models.graph_model import Pruned
 from funcgraph.storage.models.graph_state import GraphState
 from funcgraph.storage.models.loading import rebuild
 from funcgraph.storage.models.model_files import (
-    FILE_NAMES,
     choose_graph,
     find_model_file,
     has_nodes,
@@ -27,6 +27,7 @@ from funcgraph.storage.models.model_files import (
     tags_of,
 )
 from funcgraph.storage.models.reach import node_of, placeholders_of
+from funcgraph.storage.models.saving_signatures import DEFAULT_KEY
 from funcgraph.storage.models.stored_model import Progress, StoredModel
 
 SAVED_MODEL, FROZEN_GRAPH, LIBRARY = "SavedModel", "frozen graph", "function library"
@@ -72,7 +73,7 @@ class ModelFile:
         if self.kind == SAVED_MODEL:
             # The name is checked first, since the weights may take long to read.
             keys = [key for key in model.meta_graph.signature_def if not key.startswith("__")]
-            key = self._chosen(keys, signature, "serving_default")
+            key = self._chosen(keys, signature, DEFAULT_KEY)
             signatures = getattr(rebuild(model, with_weights).root, "signatures", {})
             return signatures[self._chosen(list(signatures), key, key)]  # type: ignore[no-any-return]
         if self.kind == FROZEN_GRAPH and signature is None:
@@ -94,7 +95,7 @@ class ModelFile:
 def open_file(path: AnyPath) -> ModelFile:
     """Read a SavedModel, a GraphDef, a FunctionDefLibrary or a FunctionDef; binary or text."""
     file = find_model_file(path)
-    if file.name in FILE_NAMES:
+    if file.name in MODEL_FILES:
         with contextlib.suppress(InvalidArgumentError):  # It may be a frozen graph all the same.
             return ModelFile(file, SAVED_MODEL, read_model(file))
     data, faults = read_proto_bytes(file), []

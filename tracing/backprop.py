@@ -20,71 +20,21 @@ from funcgraph.graph.calls import call_op
 from funcgraph.graph.custom_gradients import CustomGradient
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
 from funcgraph.graph.op import Op
-from funcgraph.graph.types import TensorType
 from funcgraph.ops.gathering import Rows
-from funcgraph.ops.list_items import blank_like
+from funcgraph.tracing.gradient_values import (
+    ALWAYS_DIFFERENTIABLE,
+    Gradient,
+    MaybeSparse,
+    carries_gradient,
+    dense,
+    sparse_total,
+    zero_gradient,
+)
 
-Gradient = Tensor | None
-MaybeSparse = Tensor | IndexedSlices | None
 Rule = Callable[..., Sequence[MaybeSparse | Rows]]
 
-_ALWAYS_DIFFERENTIABLE = frozenset(dtypes.INEXACT)
 # Their rules hand a gradient on untouched, so it may stay sparse. All others get tensors.
 _KEEP_SPARSE = ("Identity", "ReadVariableOp")
-
-
-def is_differentiable(type_: TensorType) -> bool:
-    """Floats are, and so are variables and lists of floats."""
-    if type_.dtype is dtypes.resource or type_.dtype is dtypes.variant:
-        content = type_.content
-        return content is None or (
-            content.dtype is not dtypes.resource and is_differentiable(content)
-        )
-    return type_.dtype in _ALWAYS_DIFFERENTIABLE
-
-
-def _carries_gradient(tensor: Tensor) -> bool:
-    dtype = tensor.dtype
-    return dtype in _ALWAYS_DIFFERENTIABLE or (
-        not dtype.is_plain and is_differentiable(tensor.type)
-    )
-
-
-def zero_gradient(tensor: Tensor) -> Tensor:
-    """Zeros in the form of a gradient for this tensor; for a handle, the form of its variable."""
-    content = tensor.type.content
-    if tensor.dtype is dtypes.variant and content is not None and content.dtype.is_plain:
-        return blank_like(emit, tensor, content.dtype)  # type: ignore[no-any-return]
-    if tensor.dtype is not dtypes.resource:
-        return emit.ZerosLike(tensor)
-    if content is None:
-        raise LookupError("Cannot differentiate a loop or branch over a variable of unknown dtype.")
-    shape = content.shape
-    sizes = shape.as_list() if shape.is_fully_defined() else emit.VariableShape(tensor)
-    return emit.Fill(sizes, 0, T=content.dtype)
-
-
-def total(gradients: Sequence[Gradient]) -> Gradient:
-    terms = [gradient for gradient in gradients if gradient is not None]
-    return emit.AddN(terms) if len(terms) > 1 else terms[0] if terms else None
-
-
-def dense(gradient: MaybeSparse) -> Gradient:
-    return None if gradient is None else gradient.as_tensor()
-
-
-def _sparse_total(terms: Sequence[MaybeSparse]) -> MaybeSparse:
-    """The sum, which is sparse if every term is."""
-    if len(terms) < 2:
-        return terms[0] if terms else None
-    sparse = [term for term in terms if isinstance(term, IndexedSlices)]
-    if len(sparse) < len(terms):
-        return total(list(map(dense, terms)))
-    indices = [term.indices for term in sparse]
-    if len({x.dtype for x in indices}) > 1:
-        indices = [emit.Cast(x, DstT=dtypes.int64) for x in indices]
-    values = emit.ConcatV2([term.values for term in sparse], 0)
-    return IndexedSlices(values, emit.ConcatV2(indices, 0), sparse[0].dense_shape)
 
 
 @dataclass
@@ -158,7 +108,7 @@ class Tape:
         return any(id(tensor) in self._tracked for tensor in tensors)
 
     def add(self, record: Record) -> None:
-        outputs = list(filter(_carries_gradient, record.outputs))
+        outputs = list(filter(carries_gradient, record.outputs))
         if outputs:
             self._records.append(record)
             self._tracked.update((id(tensor), tensor) for tensor in outputs)
@@ -167,19 +117,19 @@ class Tape:
         self, targets: Sequence[Tensor], seeds: Sequence[Tensor], sources: Sequence[Tensor]
     ) -> list[MaybeSparse]:
         """For each source, the sum over targets of seed times the target's derivative."""
-        wanted = {id(x) for x in sources if id(x) in self._tracked and _carries_gradient(x)}
+        wanted = {id(x) for x in sources if id(x) in self._tracked and carries_gradient(x)}
         reached, path = set(wanted), []
         for record in list(self._records):
             if any(id(tensor) in reached for tensor in record.inputs):
                 path.append(record)
-                reached.update(id(x) for x in record.outputs if _carries_gradient(x))
+                reached.update(id(x) for x in record.outputs if carries_gradient(x))
         terms: dict[int, list[MaybeSparse]] = {}
         for target, seed in zip(targets, seeds, strict=True):
             if id(target) in reached:
                 terms.setdefault(id(target), []).append(seed)
 
         def collect(tensor: Tensor) -> MaybeSparse:
-            gradient = _sparse_total(terms.pop(id(tensor), ()))
+            gradient = sparse_total(terms.pop(id(tensor), ()))
             if id(tensor) in wanted and gradient is not None:
                 terms[id(tensor)] = [gradient]
             return gradient
@@ -244,7 +194,7 @@ class Recording:
                 tape.add(Record(rule, inputs, outputs, ANYWHERE))
 
 
-_MAY_DIFFERENTIATE = _ALWAYS_DIFFERENTIABLE | {dtypes.variant}
+_MAY_DIFFERENTIATE = ALWAYS_DIFFERENTIABLE | {dtypes.variant}
 
 
 def active_tapes() -> Sequence[Tape]:

@@ -18,11 +18,20 @@ from funcgraph.graph.shapes import SCALAR
 from funcgraph.graph.types import TensorType
 from funcgraph.ops.control_flow import Branch, Call, If
 from funcgraph.tracing import structural, subgraphs
-from funcgraph.tracing.backprop import Gradient, MaybeSparse, Record
+from funcgraph.tracing.backprop import Record
 from funcgraph.tracing.concrete import tensors_in, with_tensors
 from funcgraph.tracing.engines import new_trace
-from funcgraph.tracing.structural import Flags, Saving, call, present, pull_back, spread
+from funcgraph.tracing.gradient_values import (
+    Gradient,
+    MaybeSparse,
+    gradient_type,
+    or_zeros,
+    present,
+    spread,
+)
+from funcgraph.tracing.structural import Flags, Saving, call, pull_back
 from funcgraph.tracing.subgraphs import Flat
+from funcgraph.tracing.traced_list import empty_list
 
 Entry = TypeVar("Entry")
 
@@ -54,7 +63,7 @@ def _trace_backward(graph: Graph, needs: Flags, given: Flags) -> tuple[Graph, li
         inputs = [trace.parameter(value.type, value.name) for value in graph.parameters]
         saved = [trace.parameter(type_, "saved") for type_ in saving.types]
         upstream = [
-            trace.parameter(structural.gradient_type(value.type), "upstream") if is_given else None
+            trace.parameter(gradient_type(value.type), "upstream") if is_given else None
             for value, is_given in zip(saving.graph.outputs, given, strict=True)
         ]
         gradients = pull_back(graph, inputs, saved, upstream, needs)
@@ -111,7 +120,7 @@ class BranchStructure:
             saved = self._saved_by(index, node.outputs)
             gradients = pull_back(graphs[index], inputs, saved, seeds[index], needs)
             wanted = itertools.compress(zip(gradients, inputs, strict=True), needs)
-            return list(itertools.starmap(structural.or_zeros, wanted))
+            return list(itertools.starmap(or_zeros, wanted))
 
         return [None, *spread(self._choose(selector, run, "backward"), needs)]
 
@@ -119,7 +128,7 @@ class BranchStructure:
 def _filler(type_: TensorType) -> Tensor:
     content = type_.content or TensorType(dtypes.float32, SCALAR)
     if type_.dtype is dtypes.variant:
-        return structural.empty_list(content)
+        return empty_list(content)
     if type_.dtype is dtypes.resource:
         return emit.VarHandleOp(dtype=content.dtype, shape=content.shape)
     nothing = np.full((), b"" if type_.dtype is dtypes.string else 0, type_.dtype.numpy)

@@ -19,20 +19,18 @@ from funcgraph.executor.tensor import EagerTensor, Tensor
 from funcgraph.executor.variable import variable_of
 from funcgraph.graph import dtypes, observers
 from funcgraph.graph.attribution import describe_call, while_tracing
-from funcgraph.graph.builder import GraphBuilder
+from funcgraph.graph.builder import GraphBuilder, constant_op
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
 from funcgraph.graph.errors import (
-    DTypeError,
+    REJECTIONS,
     FailedPreconditionError,
     InvalidArgumentError,
-    OpError,
     ShapeError,
 )
 from funcgraph.graph.ir import Graph, Value
 from funcgraph.graph.locations import user_location
 from funcgraph.graph.op import Op
 from funcgraph.graph.passes.pruning import ancestors
-from funcgraph.graph.registry import op_type
 from funcgraph.graph.shapes import Shape
 from funcgraph.graph.types import TensorType
 from funcgraph.ops.folding import fold, is_small
@@ -115,13 +113,12 @@ class TracingContext(Context):
         location = thread.location or user_location()
         try:
             node = self._builder.add(op.for_node(), values, name, device, location)
-        except (OpError, ShapeError, DTypeError) as error:
+        except REJECTIONS as error:
             raise self.rejection(error, describe_call(op.name, (v.type for v in values))) from None
         return [SymbolicTensor(self, value) for value in node.outputs]
 
     def constant(self, array: NDArray[Any], device: DeviceName) -> Tensor:
-        op = op_type("Const")({"value": array, "dtype": dtypes.as_dtype(array.dtype)})
-        return self.run(op, (), device, None)[0]
+        return self.run(constant_op(array), (), device, None)[0]
 
     def rejection(self, error: Exception, call: str) -> Exception:
         self._check_open()

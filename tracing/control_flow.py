@@ -12,7 +12,6 @@ from funcgraph.executor.emit import emit
 from funcgraph.executor.operators import Operand
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
-from funcgraph.graph.errors import UnimplementedError
 from funcgraph.graph.locations import user_location
 from funcgraph.graph.shapes import Shape
 from funcgraph.graph.types import TensorType
@@ -20,6 +19,7 @@ from funcgraph.tracing import nest, subgraphs
 from funcgraph.tracing.concrete import as_results, tensors_in, with_tensors
 from funcgraph.tracing.context import executing_eagerly
 from funcgraph.tracing.conversion import converted
+from funcgraph.tracing.loops import refuse_swapping
 from funcgraph.tracing.specs import TensorSpec
 from funcgraph.tracing.subgraphs import Flat, as_condition
 
@@ -112,8 +112,7 @@ def while_loop(
         raise TypeError("fg.while_loop needs two functions, cond and body.")
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise TypeError(f"loop_vars must be a list or tuple that is not empty, not {loop_vars!r}.")
-    if swap_memory:
-        raise UnimplementedError("swap_memory moves tensors off a GPU, and there is none.")
+    refuse_swapping(swap_memory)
     if executing_eagerly():
         state, count = loop_vars, 0
         while (maximum_iterations is None or count < maximum_iterations) and cond(*state):

@@ -20,19 +20,19 @@ from funcgraph.graph.op import Op
 from funcgraph.graph.registry import bind
 from funcgraph.graph.types import TensorType
 from funcgraph.tracing import nest
-from funcgraph.tracing.backprop import (
-    Gradient,
-    MaybeSparse,
-    Record,
-    Tape,
-    active_tapes,
-    is_differentiable,
-)
+from funcgraph.tracing.backprop import Record, Tape, active_tapes
 from funcgraph.tracing.concrete import as_results, tensors_in, with_tensors
 from funcgraph.tracing.context import executing_eagerly
 from funcgraph.tracing.conversion import converted
 from funcgraph.tracing.engines import new_trace
-from funcgraph.tracing.structural import gradient_type, or_zeros, recording
+from funcgraph.tracing.gradient_values import (
+    Gradient,
+    MaybeSparse,
+    gradient_type,
+    is_differentiable,
+    or_zeros,
+)
+from funcgraph.tracing.structural import recording
 from funcgraph.tracing.subgraphs import Flat
 
 Function = Callable[..., Any]

@@ -8,8 +8,8 @@ from typing import Any
 from funcgraph.executor.emit import emit
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
-from funcgraph.tracing.backprop import Gradient, Tape, dense
-from funcgraph.tracing.structural import or_zeros
+from funcgraph.tracing.backprop import Tape
+from funcgraph.tracing.gradient_values import Gradient, dense, or_zeros
 from funcgraph.tracing.tabulate import tabulate
 
 

@@ -26,8 +26,9 @@ from funcgraph.graph.types import TensorType
 from funcgraph.ops.namespace import QUIET_NUMPY, Array
 from funcgraph.tracing.backprop import Tape, active_tapes
 from funcgraph.tracing.context import TracingContext, init_scope
+from funcgraph.tracing.gradient_values import gradient_type, or_zeros
 from funcgraph.tracing.jax_primitive import Computation, Flags
-from funcgraph.tracing.structural import call, gradient_type, or_zeros, recording
+from funcgraph.tracing.structural import call, recording
 from funcgraph.tracing.subgraphs import Flat
 
 

@@ -15,9 +15,9 @@ from funcgraph.graph.dtypes import as_dtype
 from funcgraph.graph.errors import UnimplementedError
 from funcgraph.graph.shapes import Shape
 from funcgraph.graph.types import TensorType
-from funcgraph.tracing.backprop import is_differentiable
 from funcgraph.tracing.context import TracingContext, init_scope
 from funcgraph.tracing.custom_gradient import carrier_of
+from funcgraph.tracing.gradient_values import is_differentiable
 
 # Each derivative is made when it is first needed, so only storing has to stop somewhere.
 STORED_ORDERS = 2
@@ -74,10 +74,7 @@ class JaxModule:
         derivative = self._derivative(sources, seeded)
         with init_scope(), TracingContext(f"{self._name}_gradient") as trace:
             gradients = derivative.apply([trace.parameter(x, "x") for x in derivative._inputs])
-        # The carrier's inputs are the results and then the arguments.
-        count, width = len(self._outputs), len(self._outputs) + len(self._inputs)
-        arguments = [*range(width + count, 2 * width), *itertools.compress(range(count), seeded)]
-        return Backward(trace.finish(gradients), arguments, [count + i for i in sources])
+        return Backward.for_carrier(trace.finish(gradients), len(self._inputs), seeded, sources)
 
     def _derivative(self, sources: Sequence[int], seeded: Sequence[bool]) -> JaxModule:
         """From the arguments and a gradient for each seeded result, to those of the sources."""

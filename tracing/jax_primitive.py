@@ -17,6 +17,7 @@ import numpy as np
 from funcgraph.executor.module_ir import load_mlir
 from funcgraph.executor.xla import call_on_host, load_jax, settings_for_any_device
 from funcgraph.ops.namespace import Array
+from funcgraph.tracing.gradient_values import spread
 
 Flags = tuple[bool, ...]
 
@@ -138,11 +139,6 @@ class _Batched(Computation):
         return _Batched(base, self._size, mapped_in, tuple(compress(self._in, active)))
 
 
-def _spread(values: Sequence[Any], flags: Flags) -> list[Any]:
-    rest = iter(values)
-    return [next(rest) if is_present else None for is_present in flags]
-
-
 def _run_now(*arrays: Array, computation: Computation) -> list[Array]:
     with settings_for_any_device():
         results, status = computation.compiled(*arrays)
@@ -175,7 +171,7 @@ def _jvp(primals: Sequence[Array], tangents: Sequence[Array], computation: Compu
     found: list[Array] = []
     if any(computation.inexact):
         found = computation.derived(_Tangent, active)(*primals, *compress(tangents, active))
-    pairs = zip(_spread(found, computation.inexact), computation.outputs, strict=True)
+    pairs = zip(spread(found, computation.inexact), computation.outputs, strict=True)
     return computation(*primals), [zero(t.to_tangent_aval()) if x is None else x for x, t in pairs]
 
 
@@ -188,12 +184,12 @@ def _transpose(cotangents: Sequence[Array], *arguments: Any, computation: Comput
         return [None] * len(arguments)
     if isinstance(computation, _Tangent) and not any(linear[: len(computation.active)]):
         base, count = computation.base, len(computation.active)
-        active = tuple(map(bool, _spread(linear[count:], computation.active)))
-        pullback = base.derived(_pullback, active, tuple(map(bool, _spread(seeded, base.inexact))))
-        return _spread(pullback(*arguments[:count], *seeds), linear)
+        active = tuple(map(bool, spread(linear[count:], computation.active)))
+        pullback = base.derived(_pullback, active, tuple(map(bool, spread(seeded, base.inexact))))
+        return spread(pullback(*arguments[:count], *seeds), linear)
     # The transpose of a linear function is its pullback at any point.
     point = [ad.zeros_like_aval(x.aval) if ad.is_undefined_primal(x) else x for x in arguments]
-    return _spread(computation.derived(_pullback, linear, seeded)(*point, *seeds), linear)
+    return spread(computation.derived(_pullback, linear, seeded)(*point, *seeds), linear)
 
 
 def _batch(axis: Any, arrays: Sequence[Array], dims: Sequence[Any], computation: Any) -> Any:

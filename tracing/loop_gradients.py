@@ -13,9 +13,11 @@ from funcgraph.graph.shapes import SCALAR
 from funcgraph.graph.types import TensorType
 from funcgraph.ops.control_flow import While
 from funcgraph.tracing import nest, structural, subgraphs
-from funcgraph.tracing.backprop import Gradient, Record, dense, total
-from funcgraph.tracing.structural import Saving, call, or_zeros
+from funcgraph.tracing.backprop import Record
+from funcgraph.tracing.gradient_values import Gradient, dense, gradient_type, or_zeros, total
+from funcgraph.tracing.structural import Saving, call
 from funcgraph.tracing.subgraphs import Flat
+from funcgraph.tracing.traced_list import empty_list
 
 
 class State(NamedTuple):
@@ -86,7 +88,7 @@ class LoopStructure:
             lists = {k: emit.TensorListPushBack(state.lists[k], x) for k, x in enumerate(saved)}
             return State(state.trips + 1, {i: outputs[i] for i in self._moving}, lists, {})
 
-        empty = dict(enumerate(map(structural.empty_list, self._elements)))
+        empty = dict(enumerate(map(empty_list, self._elements)))
         start = State(thread.context.convert(0), {i: inputs[i] for i in self._moving}, empty, {})
         types = self._state_types({i: self._types[i] for i in self._moving}, ())
         end = _loop(condition, step, start, types)
@@ -124,7 +126,7 @@ class LoopStructure:
             }
             lists = dict(enumerate(node.outputs[width + 1 :]))
             start = State(node.outputs[width], last, lists, list_gradients)
-            carried = {i: structural.gradient_type(self._types[i]) for i in active}
+            carried = {i: gradient_type(self._types[i]) for i in active}
             types = self._state_types(carried, list(list_gradients))
             gradients = _loop(lambda state: state.trips > 0, step, start, types).carried
         return [

@@ -32,8 +32,7 @@ class LoopOptions:
     shape_invariants: Any = ()
 
     def __post_init__(self) -> None:
-        if self.swap_memory:
-            raise UnimplementedError("swap_memory moves tensors off a GPU, and there is none.")
+        refuse_swapping(self.swap_memory)
 
 
 def set_loop_options(
@@ -47,6 +46,11 @@ def set_loop_options(
     Args:
         shape_invariants: pairs of a loop variable and a partial shape that it keeps.
     """
+
+
+def refuse_swapping(swap_memory: bool | None) -> None:
+    if swap_memory:
+        raise UnimplementedError("swap_memory moves tensors off a GPU, and there is none.")
 
 
 def refuse_late_options() -> None:

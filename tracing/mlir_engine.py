@@ -10,6 +10,7 @@ from funcgraph.executor import modules
 from funcgraph.executor.lowering import Lowering
 from funcgraph.executor.partition import host_reason, shape_derived
 from funcgraph.executor.xla import load_jax
+from funcgraph.graph.builder import constant_op
 from funcgraph.graph.device_names import ANYWHERE, DeviceName
 from funcgraph.graph.errors import UnimplementedError
 from funcgraph.graph.ir import Graph, Node
@@ -17,7 +18,6 @@ from funcgraph.graph.op import Effect, Op
 from funcgraph.graph.passes.editing import finish_copy, start_copy
 from funcgraph.graph.passes.pruning import ancestors, live_nodes
 from funcgraph.graph.regions import Region, is_constant, split
-from funcgraph.graph.registry import bind
 from funcgraph.ops.namespace import QUIET_NUMPY, NeedsHost
 from funcgraph.tracing.context import TracingContext
 
@@ -54,10 +54,9 @@ def _with_known_values_as_constants(graph: Graph) -> Graph:
     kept = set()
     for node in graph.nodes:
         values = [output.type.value for output in node.outputs]
-        is_settled = node.op.effect is Effect.PURE and len(values) == 1 and values[0] is not None
-        if is_settled and node in live:
-            constant = bind("Const", [], {"value": values[0], "dtype": node.op.output_dtypes[0]})
-            copy = builder.add_like(node, (), op=constant)
+        settled = values[0] if node.op.effect is Effect.PURE and len(values) == 1 else None
+        if settled is not None and node in live:
+            copy = builder.add_like(node, (), op=constant_op(settled))
         else:
             copy = builder.add_like(node, [copies[value] for value in node.inputs])
         copies.update(zip(node.outputs, copy.outputs, strict=True))

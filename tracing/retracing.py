@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from funcgraph.executor.variable import Variable
 from funcgraph.graph.locations import Location, user_location
-from funcgraph.graph.shapes import Shape
-from funcgraph.graph.types import TensorType
+from funcgraph.graph.types import TensorType, sizes_text
 from funcgraph.tracing import nest
 from funcgraph.tracing.arguments import describe_constant, is_fed, label
 from funcgraph.tracing.guards import Change, summary
@@ -71,15 +70,11 @@ class Signature:
                     change = f"dtype {a.type.dtype.name} -> {b.type.dtype.name}"
                     found.append(Difference(f"{name}: {change}", _FOR_DTYPES))
                 if a.type.shape.dims != b.type.shape.dims:
-                    change = f"shape {_sizes(a.type.shape)} -> {_sizes(b.type.shape)}"
+                    change = (
+                        f"shape {sizes_text(a.type.shape.dims)} -> {sizes_text(b.type.shape.dims)}"
+                    )
                     found.append(Difference(f"{name}: {change}", _FOR_SHAPES))
         return found
-
-
-def _sizes(shape: Shape) -> str:
-    if shape.dims is None:
-        return "[...]"
-    return f"[{','.join('?' if size is None else str(size) for size in shape.dims)}]"
 
 
 def guard_differences(changes: Iterable[Change]) -> list[Difference]:

@@ -16,26 +16,19 @@ from funcgraph.executor import scopes
 from funcgraph.executor.emit import emit
 from funcgraph.executor.scopes import thread
 from funcgraph.executor.tensor import Tensor
-from funcgraph.graph import dtypes
 from funcgraph.graph.calls import call_op
 from funcgraph.graph.ir import Graph, Node
 from funcgraph.graph.op import Effect, Op
-from funcgraph.graph.types import TensorType
 from funcgraph.ops.base import NoGradient
-from funcgraph.ops.list_items import TensorListGetItem, TensorListSetItem, encode_shape
-from funcgraph.tracing.backprop import (
+from funcgraph.ops.list_items import TensorListGetItem, TensorListSetItem
+from funcgraph.tracing.backprop import Record, Recording, Rule, Tape, active_tapes, rule_of
+from funcgraph.tracing.engines import new_trace
+from funcgraph.tracing.gradient_values import (
     Gradient,
     MaybeSparse,
-    Record,
-    Recording,
-    Rule,
-    Tape,
-    active_tapes,
     is_differentiable,
-    rule_of,
-    zero_gradient,
+    present,
 )
-from funcgraph.tracing.engines import new_trace
 from funcgraph.tracing.subgraphs import Flat
 
 Flags = Sequence[bool]
@@ -161,26 +154,3 @@ def connected(graph: Graph, given: Flags) -> list[bool]:
         if not isinstance(node.op, NoGradient) and not reached.isdisjoint(node.outputs):
             reached.update(value for value in node.inputs if is_differentiable(value.type))
     return [value in reached for value in graph.parameters]
-
-
-def present(gradients: Sequence[MaybeSparse]) -> tuple[bool, ...]:
-    return tuple(gradient is not None for gradient in gradients)
-
-
-def spread(tensors: Flat, flags: Flags) -> list[Gradient]:
-    """The tensors in the flagged positions, and None in the others."""
-    rest = iter(tensors)
-    return [next(rest) if is_present else None for is_present in flags]
-
-
-def or_zeros(gradient: MaybeSparse, tensor: Tensor) -> Tensor:
-    return zero_gradient(tensor) if gradient is None else gradient.as_tensor()
-
-
-def gradient_type(type_: TensorType) -> TensorType:
-    is_handle = type_.dtype is dtypes.resource
-    return type_.content if is_handle and type_.content else type_.forget_value()
-
-
-def empty_list(element: TensorType) -> Tensor:
-    return emit.EmptyTensorList(encode_shape(element.shape), -1, element_dtype=element.dtype)

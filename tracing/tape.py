@@ -13,7 +13,8 @@ from funcgraph.executor.scopes import thread
 from funcgraph.executor.tensor import Tensor
 from funcgraph.executor.variable import Variable
 from funcgraph.tracing import call_gradients, jacobians, loop_gradients, nest  # noqa: F401  (they register)
-from funcgraph.tracing.backprop import Tape, active_tapes, zero_gradient
+from funcgraph.tracing.backprop import Tape, active_tapes
+from funcgraph.tracing.gradient_values import zero_gradient
 from funcgraph.tracing.structural import recording
 
 

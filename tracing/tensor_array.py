@@ -155,7 +155,7 @@ class TensorArray(_Static):
         return emit.TensorListConcatV2(self.flow, sizes, [], element_dtype=self.dtype, name=name)[0]
 
     def write(self, index: Any, value: Any, name: str | None = None) -> TensorArray:
-        """A new array with the element at this index replaced. This one does not change."""
+        """The array with the element at this index replaced. In a trace, this one is unchanged."""
         value = convert_to_tensor(value, self.dtype)
         elements = self._elements.refined(value.shape)
         attrs = {"resize_if_index_out_of_bounds": self._dynamic_size}

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 import funcgraph
 from funcgraph._commands import array_files
+from funcgraph._commands.cluster_flags import parse_jobs
 from funcgraph._commands.model_flags import add_model_flags
 from funcgraph._commands.terminal import progress
-from funcgraph._commands.worker import parse_jobs
 from funcgraph.executor.arrays import to_array
 from funcgraph.executor.functions import GraphFunction
 from funcgraph.executor.remote.credentials import Credentials

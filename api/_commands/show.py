@@ -12,6 +12,7 @@ from typing import Any
 from funcgraph._commands.model_flags import add_file_flags
 from funcgraph._commands.terminal import printable, progress
 from funcgraph.graph.errors import OpError
+from funcgraph.graph.types import sizes_text
 from funcgraph.storage import opening
 from funcgraph.storage.models.functions import LoadedFunction
 from funcgraph.storage.models.graph_model import WholeGraph
@@ -119,9 +120,7 @@ def _lines(summary: Json) -> Iterator[str]:
 
 
 def _type(tensor: Json) -> str:
-    if (dims := tensor["shape"]) is None:
-        return f"{tensor['dtype']}[...]" if tensor["dtype"] else ""
-    return f"{tensor['dtype']}[{','.join('?' if size is None else str(size) for size in dims)}]"
+    return f"{tensor['dtype']}{sizes_text(tensor['shape'])}" if tensor["dtype"] else ""
 
 
 def _table(rows: list[tuple[str, str, str]]) -> Iterator[str]:

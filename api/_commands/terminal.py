@@ -7,6 +7,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
+from funcgraph.graph.dumps import escaping
+
 # Work that is over sooner shows no progress, and does not pay for importing rich.
 PATIENCE_SECONDS = 0.5
 
@@ -64,4 +66,4 @@ def _draw(status: Status, finishes_within: Callable[[float], bool]) -> None:
 
 def printable(text: str) -> str:
     """Text from a file, with whatever could steer a terminal spelled out."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return "\n".join(map(escaping.printable, text.split("\n")))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Sequence
 
 import funcgraph
+from funcgraph._commands.cluster_flags import parse_jobs
 from funcgraph.executor.remote.credentials import Credentials
-from funcgraph.executor.remote.server_def import from_tf_config, make_server_def, parse_server_def
+from funcgraph.executor.remote.server_def import make_server_def, parse_server_def
+from funcgraph.executor.remote.tf_config import from_tf_config
 from funcgraph.executor.remote.worker_process import WorkerProcess
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.typed_text import read_text
@@ -83,19 +84,6 @@ def _server_def(arguments: argparse.Namespace) -> ServerDef:
             raise InvalidArgumentError(f"--task cannot be {arguments.task}.")
         server_def.task_index = arguments.task
     return server_def
-
-
-def parse_jobs(flags: Sequence[str]) -> dict[str, list[str]]:
-    jobs: dict[str, list[str]] = {}
-    for entry in filter(str.strip, ";".join(flags).split(";")):
-        job, equals, addresses = (part.strip() for part in entry.partition("="))
-        if not equals or job in jobs:
-            raise InvalidArgumentError(
-                f"Cannot use --cluster {entry!r}. Give each job once, "
-                "as in worker=127.0.0.1:2222,127.0.0.1:2223."
-            )
-        jobs[job] = [address.strip() for address in addresses.strip(",").split(",")]
-    return jobs
 
 
 def _run(arguments: argparse.Namespace) -> None:

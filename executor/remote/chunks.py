@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from funcgraph.executor.arrays import MAX_RANK, aligned_empty
 from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import DataLossError, InvalidArgumentError
@@ -26,9 +27,6 @@ from funcgraph.protos.worker_pb2 import Chunk
 
 # protobuf and gRPC copy each chunk several times. Uploads were quickest at this size.
 CHUNK_BYTES = 1 << 18
-MAX_RANK = 64
-# XLA takes an array without copying it only if it starts at a multiple of this.
-_ALIGNMENT = 64
 
 
 def to_chunks(dtype: DType, value: Any) -> Iterator[dict[str, Any]]:
@@ -119,8 +117,7 @@ class Assembler:
             self._data = np.frombuffer(data, np.uint8)
             return True
         if self._data is None:
-            padded = np.empty(self.total_bytes + _ALIGNMENT, np.uint8)
-            self._data = padded[-padded.ctypes.data % _ALIGNMENT :][: self.total_bytes]
+            self._data = aligned_empty([self.total_bytes], dtypes.uint8)
         self._data[start : self._filled] = np.frombuffer(data, np.uint8)
         return self._filled == self.total_bytes
 

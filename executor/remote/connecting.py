@@ -6,7 +6,8 @@ from typing import Any
 
 from funcgraph.executor.eager_context import current_context
 from funcgraph.executor.remote.credentials import Credentials
-from funcgraph.executor.remote.server_def import from_tf_config, is_tf_config, make_server_def
+from funcgraph.executor.remote.server_def import make_server_def
+from funcgraph.executor.remote.tf_config import from_tf_config, is_tf_config
 
 
 def connect_to_cluster(

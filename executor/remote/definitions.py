@@ -15,9 +15,9 @@ from funcgraph.executor.remote.connection import Connection, Lease
 from funcgraph.graph import dtypes, to_proto
 from funcgraph.graph.attr_protos import attr_to_proto
 from funcgraph.graph.builder import GraphBuilder
-from funcgraph.graph.errors import InvalidArgumentError, PermissionDeniedError
+from funcgraph.graph.errors import REJECTIONS, InvalidArgumentError, PermissionDeniedError
 from funcgraph.graph.from_proto import MAX_CALL_DEPTH, Importer, bind_proto
-from funcgraph.graph.ir import REJECTIONS, Graph, Node, Value
+from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.locations import Location
 from funcgraph.graph.op import Op
 from funcgraph.graph.shapes import UNKNOWN

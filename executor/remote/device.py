@@ -18,8 +18,8 @@ from funcgraph.executor.scopes import thread
 from funcgraph.executor.state import ANONYMOUS
 from funcgraph.executor.tensor import EagerTensor
 from funcgraph.graph import dtypes, observers
-from funcgraph.graph.attribution import describe_call, while_running
-from funcgraph.graph.errors import DTypeError, InvalidArgumentError, OpError, ShapeError
+from funcgraph.graph.attribution import inferred_for_running
+from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.op import Op
 from funcgraph.graph.shapes import Shape
 from funcgraph.graph.tensor_protos import shape_from_proto
@@ -141,10 +141,7 @@ class RemoteDevice(Device):
                 raise InvalidArgumentError(f"The variable on {tensor.device} is another context's.")
         connection.check()
         input_types = [tensor.type for tensor in inputs]
-        try:
-            types = op.infer(input_types)
-        except (OpError, ShapeError, DTypeError) as error:
-            raise while_running(error, describe_call(op.name, input_types), None) from None
+        types = inferred_for_running(op, input_types)
         must_wait = not foresight.is_sure(op, input_types, types)
         if op.handle_positions:
             handles = [inputs[position] for position in op.handle_positions]

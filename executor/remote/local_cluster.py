@@ -13,8 +13,9 @@ from collections.abc import Callable, Sequence
 from typing import Self
 
 from funcgraph.executor.eager_context import current_context
+from funcgraph.executor.remote.cluster_spec import ClusterSpec
 from funcgraph.executor.remote.credentials import Credentials
-from funcgraph.executor.remote.server_def import ClusterSpec, make_server_def
+from funcgraph.executor.remote.server_def import make_server_def
 from funcgraph.graph.errors import InvalidArgumentError, UnavailableError
 
 Process = subprocess.Popen[bytes]

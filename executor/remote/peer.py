@@ -8,7 +8,7 @@ from typing import Any
 
 from funcgraph.executor.remote.cluster import Cluster
 from funcgraph.executor.remote.credentials import Credentials
-from funcgraph.executor.remote.membership import Seat
+from funcgraph.executor.remote.seat import Seat
 from funcgraph.executor.remote.server import Server
 from funcgraph.graph.errors import UnavailableError
 

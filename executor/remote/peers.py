@@ -9,8 +9,9 @@ import grpc
 
 from funcgraph.executor.remote.addresses import Address
 from funcgraph.executor.remote.credentials import Credentials
-from funcgraph.executor.remote.membership import Lobby, Seat
+from funcgraph.executor.remote.membership import Lobby
 from funcgraph.executor.remote.rpc import Channel
+from funcgraph.executor.remote.seat import Seat
 from funcgraph.graph.errors import CancelledError, InvalidArgumentError
 from funcgraph.protos import worker_pb2 as pb
 

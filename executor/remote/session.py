@@ -25,7 +25,7 @@ from funcgraph.executor.resources import ResourceManager
 from funcgraph.executor.state import RandomStreams
 from funcgraph.executor.tensor import LocalTensor
 from funcgraph.graph import dtypes, errors, observers
-from funcgraph.graph.attribution import describe_call, while_running
+from funcgraph.graph.attribution import inferred_for_running, while_running
 from funcgraph.graph.device_names import DeviceName
 from funcgraph.graph.errors import InvalidArgumentError, OpError
 from funcgraph.graph.from_proto import parse
@@ -251,11 +251,7 @@ class Session:
         if size is None:
             for position in op.valued_positions:
                 inputs[position].host_value()
-            types = [tensor.type for tensor in inputs]
-            try:
-                size = foreseen_size(op.infer(types))
-            except Exception as error:
-                raise while_running(error, describe_call(op.name, types), None) from None
+            size = foreseen_size(inferred_for_running(op, [tensor.type for tensor in inputs]))
             size = max([size, *(function.derived(largest_tensor) for function in op.functions)])
             if len(self._foreseen) >= MAX_FORESEEN:
                 self._foreseen.clear()

@@ -20,7 +20,7 @@ def as_networkx(graph: Graph) -> Any:
     import networkx  # Slow to import, and rarely needed.
 
     result = networkx.MultiDiGraph(name=graph.name)
-    for node in [*(value.node for value in graph.parameters), *graph.nodes]:
+    for node in graph.nodes_with_parameters():
         result.add_node(node.name, op=node.op.name, device=str(node.device), location=node.location)
         for slot, value in enumerate(node.inputs):
             result.add_edge(

@@ -11,7 +11,8 @@ from funcgraph.graph.builder import GraphBuilder, node_name
 from funcgraph.graph.calls import dtypes_of
 from funcgraph.graph.device_names import DeviceName
 from funcgraph.graph.dtypes import as_dtype
-from funcgraph.graph.ir import REJECTIONS, Graph, Node, Value
+from funcgraph.graph.errors import REJECTIONS
+from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.op import Op
 from funcgraph.graph.registry import bind
 from funcgraph.graph.types import TensorType

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from funcgraph.graph import observers
+from funcgraph.graph.calls import with_functions
 from funcgraph.graph.errors import InternalError
 from funcgraph.graph.ir import Graph, Node
 from funcgraph.graph.passes.editing import Editor, rewrite
@@ -66,15 +67,7 @@ def _checked(name: str, run: Pass, graph: Graph) -> Graph:
 def within_functions(graph: Graph, change: Pass) -> Graph:
     """The graph with `change` applied to the functions of its branches, loops and calls."""
 
-    def changed(attr: Any) -> Any:
-        if isinstance(attr, tuple):
-            return tuple(map(changed, attr))
-        return change(attr) if isinstance(attr, Graph) else attr
-
     def rebind(editor: Editor, node: Node) -> Any:
-        if not node.op.functions:
-            return None
-        attrs = {name: changed(attr) for name, attr in node.op.attrs.items()}
-        return editor.replace_op(type(node.op)(attrs))
+        return editor.replace_op(with_functions(node.op, change)) if node.op.functions else None
 
     return rewrite(graph, rebind) if graph.callees else graph

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from funcgraph.executor.arrays import aligned_empty
 from funcgraph.graph import dtypes
 from funcgraph.graph.errors import UnimplementedError
 from funcgraph.graph.paths import stored_file
@@ -20,7 +21,7 @@ from funcgraph.graph.shapes import Shape
 from funcgraph.graph.tensor_protos import dtype_to_proto, shape_to_proto
 from funcgraph.graph.to_proto import serialize
 from funcgraph.protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
-from funcgraph.storage.checkpoints.reader import CheckpointReader, Entry, aligned_empty, parsed
+from funcgraph.storage.checkpoints.reader import CheckpointReader, Entry, parsed
 from funcgraph.storage.checkpoints.slices import (
     SLICE_MARK,
     Box,

@@ -17,6 +17,8 @@ from funcgraph.storage.checkpoints.formats import checkpoint_exists, open_checkp
 from funcgraph.storage.checkpoints.reader import CheckpointReader
 
 STATE_FILE = "checkpoint"
+# Within a SavedModel: its graph, binary or as text.
+MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 # Within a SavedModel: the prefix of its checkpoint.
 MODEL_VARIABLES = os.path.join("variables", "variables")
 # Within a SavedModel: the whole new model, while its files are replacing the old one's.
@@ -75,7 +77,7 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
 def model_checkpoint(folder: str) -> str | None:
     """The prefix of the variables, if this is the folder of a SavedModel."""
     folder = whole_export(folder)
-    is_model = any(Path(folder, f"saved_model.{suffix}").exists() for suffix in ("pb", "pbtxt"))
+    is_model = any(Path(folder, name).exists() for name in MODEL_FILES)
     return os.path.join(folder, MODEL_VARIABLES) if is_model else None
 
 

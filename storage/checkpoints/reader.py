@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
-import numpy as np
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
+from funcgraph.executor.arrays import MAX_RANK
 from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import NotFoundError, OpError, UnimplementedError
@@ -22,9 +22,6 @@ from funcgraph.storage.checkpoints.table import Damage
 Proto = TypeVar("Proto", bound=Message)
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
-# XLA uses a buffer in place if its address is a multiple of this, and otherwise copies it.
-ALIGNMENT = 64
-_MAX_RANK = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Entry:
     @classmethod
     def declared(cls, name: str, dtype_number: int, shape: TensorShapeProto) -> Entry:
         dims = tuple(dim.size for dim in shape.dim)
-        fits = len(dims) <= _MAX_RANK and math.prod(filter(None, dims)) < 2**59
+        fits = len(dims) <= MAX_RANK and math.prod(filter(None, dims)) < 2**59
         if shape.unknown_rank or min(dims, default=0) < 0 or not fits:
             raise Damage(f"{name!r} has the impossible shape {list(dims)}")
         return cls(dtype_number, dims)
@@ -112,12 +109,3 @@ def parsed(message_type: type[Proto], data: bytes) -> Proto:
         return message_type.FromString(data)
     except DecodeError:
         raise Damage(f"it holds an invalid {message_type.DESCRIPTOR.name}") from None
-
-
-def aligned_empty(dims: Sequence[int], dtype: DType) -> NDArray[Any]:
-    if not dtype.is_plain:
-        return np.empty(dims, object)
-    size = math.prod(dims) * dtype.size
-    memory = np.empty(size + ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % ALIGNMENT
-    return memory[start : start + size].view(dtype.numpy).reshape(dims)

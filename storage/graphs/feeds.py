@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.shapes import SCALAR, UNKNOWN, Shape
-from funcgraph.graph.tensor_protos import dtype_from_proto, shape_from_proto
+from funcgraph.graph.tensor_protos import dtype_from_proto, shape_from_proto, without_ref
 from funcgraph.graph.types import TensorType
 from funcgraph.protos.graph_pb2 import NodeDef
 from funcgraph.storage.graphs.nodes import Ref, StoredNode
@@ -20,8 +20,6 @@ from funcgraph.storage.graphs.signatures import (
 
 # Until this GraphDef version, a placeholder of unknown shape was stored as a scalar one.
 _LAST_AMBIGUOUS_VERSION = 21
-# A ref dtype's number is this much above that of its values.
-_REF_OFFSET = 100
 # Where ops that have no signature here usually state the dtypes of their outputs.
 _LIST_ATTRS = ("output_types", "component_types", "Tout", "dtypes")
 _SINGLE_ATTRS = ("dtype", "out_type", "Tout", "Tparams", "T")
@@ -37,7 +35,7 @@ def feed_type(
             f"'{feed}' cannot be fed: nothing in the graph says which dtype this output of "
             f"{source.op} has."
         )
-    return TensorType(dtype_from_proto(number % _REF_OFFSET), _declared_shape(source, version))
+    return TensorType(dtype_from_proto(without_ref(number)), _declared_shape(source, version))
 
 
 def _declared_shape(source: NodeDef, version: int) -> Shape:

@@ -14,6 +14,7 @@ from funcgraph.graph.from_proto import parse
 from funcgraph.graph.paths import local_path
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
+from funcgraph.storage.checkpoints.folders import MODEL_FILES
 from funcgraph.storage.graphs.proto_files import parse_proto, read_proto_bytes
 
 _USE_OTHER_LOADER = "is a SavedModel. Load it with fg.saved_model.load."
@@ -32,7 +33,7 @@ def read_graph_def(source: str | os.PathLike[str] | bytes | Message) -> GraphDef
 
 
 def _from_file(path: Path) -> GraphDef:
-    if any(os.path.exists(path / name) for name in ("saved_model.pb", "saved_model.pbtxt")):
+    if any(os.path.exists(path / name) for name in MODEL_FILES):
         raise InvalidArgumentError(f"{path} {_USE_OTHER_LOADER}")
     try:
         return _from_data(read_proto_bytes(path), str(path))

@@ -9,15 +9,13 @@ from funcgraph.executor.state import ANONYMOUS
 from funcgraph.graph import dtypes
 from funcgraph.graph.custom_gradients import with_stored_gradient
 from funcgraph.graph.errors import (
-    DTypeError,
+    REJECTIONS,
     InvalidArgumentError,
     NotFoundError,
-    OpError,
-    ShapeError,
     UnimplementedError,
 )
 from funcgraph.graph.from_proto import (
-    MAX_CALL_DEPTH,
+    CallChain,
     bind_proto,
     in_node,
     must_compile,
@@ -53,7 +51,7 @@ class Importer:
         self._context = current_context()
         self._resources: dict[Hashable, Resource] = {}
         self._closures: dict[Hashable, Closure] = {}
-        self._in_progress: list[str] = []
+        self._chain = CallChain()
 
     def definition(self, name: str) -> FunctionDef:
         """The library function of this name."""
@@ -67,15 +65,8 @@ class Importer:
         own = [attr.name for attr in proto.signature.attr if attr.name in attrs]
         key = (name, *map(str, types), *((attr, serialize(attrs[attr])) for attr in own))
         if key not in self._closures:
-            if name in self._in_progress:
-                raise UnimplementedError(f"The function {name} calls itself.")
-            if len(self._in_progress) >= MAX_CALL_DEPTH:
-                raise InvalidArgumentError(f"Functions are nested more than {MAX_CALL_DEPTH} deep.")
-            self._in_progress.append(name)
-            try:
+            with self._chain.entering(name):
                 self._closures[key] = self._import(proto, attrs, types)
-            finally:
-                self._in_progress.pop()
         return self._closures[key]
 
     def gradient_function(self, name: str) -> Graph:
@@ -143,7 +134,7 @@ class Walk:
             try:
                 inputs = [self._entry(ref) for ref in node.inputs]
                 self._outputs[node.name] = self._add(Site(node, scope, self), inputs)
-            except (DTypeError, ShapeError, OpError) as error:
+            except REJECTIONS as error:
                 if error is not self._attributed:
                     self._attributed = in_node(error, node.name, node.op, self._owner)
                 assert self._attributed is not None

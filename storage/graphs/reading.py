@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from funcgraph.graph.errors import InvalidArgumentError
-from funcgraph.graph.from_proto import malformed
+from funcgraph.graph.from_proto import index_nodes, malformed
 from funcgraph.graph.typed_text import whole_number
 from funcgraph.protos.graph_pb2 import FunctionDef, NodeDef
 from funcgraph.storage.graphs import signatures
@@ -19,15 +19,6 @@ _CONTROL_OUTPUTS = {
     **dict.fromkeys(("Switch", "RefSwitch"), ("output_false", "output_true")),
     **dict.fromkeys(("Merge", "RefMerge"), ("output", "value_index")),
 }
-
-
-def index_nodes(node_defs: Iterable[NodeDef], owner: str) -> dict[str, NodeDef]:
-    """The nodes by name."""
-    index: dict[str, NodeDef] = {}
-    for node_def in node_defs:
-        if index.setdefault(node_def.name, node_def) is not node_def:
-            raise malformed(owner, f"two nodes are named {node_def.name!r}")
-    return index
 
 
 def parse_ref(name: str) -> Ref:

@@ -82,7 +82,7 @@ class Site:
     def attrs_for(self, op: str) -> dict[str, Any]:
         """The stored attrs that another op has too, unless its inputs imply them."""
         schema = op_type(op).schema
-        implied = {name for arg in schema.inputs for name in (arg.type_attr, arg.length_attr)}
+        implied = schema.implied_attrs
         shared = [name for name in schema.attrs if name in self.node.attrs and name not in implied]
         return {name: self._decode(schema.attrs[name]) for name in shared}
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph import dtypes
-from funcgraph.graph.builder import GraphBuilder
-from funcgraph.graph.dtypes import DType, as_dtype
+from funcgraph.graph.builder import GraphBuilder, constant_op
+from funcgraph.graph.dtypes import DType
 from funcgraph.graph.errors import InvalidArgumentError
 from funcgraph.graph.ir import Graph, Node, Value
 from funcgraph.graph.op import Op
@@ -73,8 +73,7 @@ class Scope:
 
     def constant(self, array: np.ndarray[Any, Any], name: str) -> Value:
         """Append a constant."""
-        attrs = {"value": array, "dtype": as_dtype(array.dtype)}
-        return self.add(bind("Const", [], attrs), [], name)[0]
+        return self.add(constant_op(array), [], name)[0]
 
     def value(self, entry: Entry) -> Value:
         """The entry as a tensor of this graph."""

@@ -10,20 +10,14 @@ from collections.abc import Sequence
 from funcgraph.executor.functions import GraphFunction
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph.errors import InvalidArgumentError, NotFoundError, UnimplementedError
-from funcgraph.graph.from_proto import parameter_types
+from funcgraph.graph.from_proto import index_nodes, parameter_types
 from funcgraph.graph.types import TensorType
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.storage.graphs import operations
 from funcgraph.storage.graphs.feeds import feed_type
 from funcgraph.storage.graphs.importer import Importer, Walk
 from funcgraph.storage.graphs.nodes import READ, Ref, StoredNode
-from funcgraph.storage.graphs.reading import (
-    FunctionReader,
-    as_fed,
-    index_nodes,
-    parse_ref,
-    read_graph,
-)
+from funcgraph.storage.graphs.reading import FunctionReader, as_fed, parse_ref, read_graph
 from funcgraph.storage.graphs.scopes import Closure, Mutable, Resource, Scope
 from funcgraph.storage.graphs.signatures import Attrs, functions_in, signature_of
 from funcgraph.storage.graphs.structure import Structurer

@@ -16,11 +16,11 @@ from funcgraph.graph.to_proto import function_def
 from funcgraph.protos.graph_pb2 import FunctionDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef
 from funcgraph.storage.models.structures import encode
-from funcgraph.tracing.backprop import Record, dense, rule_of
+from funcgraph.tracing.backprop import Record, rule_of
 from funcgraph.tracing.concrete import tensors_in
 from funcgraph.tracing.context import TracingContext, init_scope
+from funcgraph.tracing.gradient_values import dense, gradient_type
 from funcgraph.tracing.specs import TensorSpec
-from funcgraph.tracing.structural import gradient_type
 
 
 def register_gradients(meta_graph: MetaGraphDef, functions: Mapping[str, Graph]) -> None:

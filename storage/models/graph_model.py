@@ -12,7 +12,7 @@ from funcgraph.graph.builder import GraphBuilder
 from funcgraph.graph.errors import UnimplementedError
 from funcgraph.graph.from_proto import parse
 from funcgraph.graph.shapes import UNKNOWN
-from funcgraph.graph.tensor_protos import dtype_from_proto, shape_from_proto
+from funcgraph.graph.tensor_protos import dtype_from_proto, shape_from_proto, without_ref
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.protos.saved_model_pb2 import SignatureDef, TensorInfo, TypeSpecProto, VariableDef
 from funcgraph.protos.tensor_pb2 import DT_FLOAT
@@ -27,8 +27,6 @@ from funcgraph.tracing.arguments import Arguments
 from funcgraph.tracing.specs import TensorSpec
 
 _TRAIN_SIGNATURE = "__saved_model_train_op"
-# What the dtype of a tensor that can be assigned to has added to its number.
-_REF = 100
 
 
 class Cut(LoadedFunction):
@@ -134,7 +132,7 @@ def _spec(info: TensorInfo, key: str) -> TensorSpec | OpaqueSpec | None:
     if ":" not in _names(info)[0]:
         return None
     shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else UNKNOWN
-    return TensorSpec(shape, dtype_from_proto(info.dtype % _REF or DT_FLOAT), key)
+    return TensorSpec(shape, dtype_from_proto(without_ref(info.dtype) or DT_FLOAT), key)
 
 
 class WholeGraph:

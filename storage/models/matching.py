@@ -132,7 +132,7 @@ def _is_same_value(value: Any, expected: Any) -> bool:
     return bool(value == expected or (value != value and expected != expected))
 
 
-def describe_call(arguments: Mapping[str, Any]) -> str:
+def describe_arguments(arguments: Mapping[str, Any]) -> str:
     """Arguments by name, for an error message."""
     shown = nest.map_structure(_Shown, dict(arguments))
     return ", ".join(f"{name}={value!r}" for name, value in shown.items() if value not in ((), {}))

@@ -10,10 +10,9 @@ from funcgraph.graph.errors import DataLossError, InvalidArgumentError, NotFound
 from funcgraph.graph.paths import AnyPath, local_path, trying_to
 from funcgraph.protos.graph_pb2 import GraphDef
 from funcgraph.protos.saved_model_pb2 import MetaGraphDef, SavedModel
-from funcgraph.storage.checkpoints.folders import whole_export
+from funcgraph.storage.checkpoints.folders import MODEL_FILES, whole_export
 from funcgraph.storage.graphs.proto_files import foreign_format, parse_proto, read_proto_bytes
 
-FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 Tags = str | Iterable[str] | None
 
 _MAX_LISTED = 8
@@ -26,7 +25,7 @@ def contains_saved_model(export_dir: AnyPath) -> bool:
 
 def _file_in(folder: Path) -> Path | None:
     folder = Path(whole_export(str(folder)))
-    return next((folder / name for name in FILE_NAMES if os.path.lexists(folder / name)), None)
+    return next((folder / name for name in MODEL_FILES if os.path.lexists(folder / name)), None)
 
 
 def find_model_file(path: AnyPath) -> Path:
@@ -42,7 +41,7 @@ def find_model_file(path: AnyPath) -> Path:
     versions = [x for x in entries if x.name.isascii() and x.name.isdigit() and _file_in(x)]
     if versions:
         return find_model_file(max(versions, key=lambda folder: int(folder.name)))
-    raise NotFoundError(f"{given} has no {' or '.join(FILE_NAMES)}. {_what_it_has(entries)}")
+    raise NotFoundError(f"{given} has no {' or '.join(MODEL_FILES)}. {_what_it_has(entries)}")
 
 
 def _what_it_has(entries: list[Path]) -> str:

@@ -11,7 +11,12 @@ from funcgraph.executor.tensor import LocalTensor, Tensor
 from funcgraph.graph.locations import user_location
 from funcgraph.protos.saved_model_pb2 import FunctionSpec
 from funcgraph.storage.models.functions import MAX_REMEMBERED_CALLS, LoadedFunction
-from funcgraph.storage.models.matching import Pattern, by_parameter, describe_call, python_signature
+from funcgraph.storage.models.matching import (
+    Pattern,
+    by_parameter,
+    describe_arguments,
+    python_signature,
+)
 from funcgraph.storage.models.structures import decode
 from funcgraph.tracing.arguments import Arguments
 from funcgraph.tracing.concrete import ConcreteFunction
@@ -95,8 +100,8 @@ class RestoredFunction:
             self.signature.bind(*arguments[0], **arguments[1])
         except TypeError as error:
             return TypeError(f"{name}{self.signature} cannot take this call: {error}.{where}")
-        given = describe_call(by_parameter(self.signature, *arguments))
-        options = "".join(f"\n  {name}({describe_call(p.expected)})" for p in self._patterns)
+        given = describe_arguments(by_parameter(self.signature, *arguments))
+        options = "".join(f"\n  {name}({describe_arguments(p.expected)})" for p in self._patterns)
         kind = ValueError if self.input_signature is None else TypeError
         return kind(
             f"No saved trace fits the call {name}({given:.{_MAX_SHOWN}}). "

@@ -55,6 +55,6 @@ def reached_in(graph: StoredGraph, functions: Iterable[str]) -> Reached:
 def _callees(nodes: Iterable[NodeDef]) -> Iterator[str]:
     for node in nodes:
         yield node.op  # It may be the name of a function.
-        for value in node.attr.values():
+        for value in node.attr.values():  # Unlike `functions_in`, stored gradients count.
             yield value.func.name
             yield from (function.name for function in value.list.func)

@@ -19,12 +19,11 @@ from funcgraph.storage.checkpoints.folders import MODEL_VARIABLES
 from funcgraph.storage.checkpoints.objects import tensors_of
 from funcgraph.storage.checkpoints.values import outside_all_scopes
 from funcgraph.storage.checkpoints.writer import write_new_bundle
+from funcgraph.storage.graphs.proto_files import MAX_PROTO_BYTES
 from funcgraph.storage.models.saving_folders import MODEL_FILE, replace_model
 from funcgraph.storage.models.saving_graph import Description
 from funcgraph.storage.models.saving_objects import SAVED, Contents
 from funcgraph.tracing.context import executing_eagerly
-
-_MAX_PROTO_SIZE = 2**31 - 1
 
 
 class SaveOptions:
@@ -112,7 +111,7 @@ def save(
 
 def _serialized(model: SavedModel) -> bytes:
     try:
-        if len(data := serialize(model)) <= _MAX_PROTO_SIZE:
+        if len(data := serialize(model)) <= MAX_PROTO_BYTES:
             return data
     except EncodeError:
         pass

@@ -20,11 +20,10 @@ from pathlib import Path
 
 from funcgraph.graph.paths import trying_to
 from funcgraph.storage.checkpoints import durable
-from funcgraph.storage.checkpoints.folders import INCOMING_MODEL
+from funcgraph.storage.checkpoints.folders import INCOMING_MODEL, MODEL_FILES
 
-MODEL_FILE = "saved_model.pb"
+MODEL_FILE = MODEL_FILES[0]
 
-_MODEL_FILES = (MODEL_FILE, "saved_model.pbtxt")
 # Files that describe a model, and would mislead beside another.
 _PART_OF_A_MODEL = re.compile(
     r"saved_model\.pb(txt)?|fingerprint\.pb|keras_metadata\.pb|debug/saved_model_debug_info\.pb"
@@ -89,7 +88,7 @@ def _may_exchange(target: Path, work: Path) -> bool:
     folders = {path.name: path for path in target.iterdir() if path.is_dir() and path != work}
     own, new = target.stat(), work.stat()
     return (
-        any((target / name).exists() for name in _MODEL_FILES)
+        any((target / name).exists() for name in MODEL_FILES)
         and all(name in _USUAL_FOLDERS and _is_folder(path) for name, path in folders.items())
         and (own.st_uid, own.st_gid) == (new.st_uid, new.st_gid)
     )
@@ -143,7 +142,7 @@ def _finish_incoming(target: Path, work: Path) -> None:
     incoming = target / INCOMING_MODEL
     if not incoming.is_dir():
         return
-    for name in _MODEL_FILES:
+    for name in MODEL_FILES:
         (target / name).unlink(missing_ok=True)
     durable.sync(target)
     for path in (*target.iterdir(), *target.glob("variables/*"), *target.glob("debug/*")):

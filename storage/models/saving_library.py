@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from funcgraph.graph.builder import GraphBuilder
-from funcgraph.graph.calls import CALL_OPS, call_op
+from funcgraph.graph.calls import CALL_OPS, call_op, with_functions
 from funcgraph.graph.custom_gradients import Backward, CustomGradient
 from funcgraph.graph.device_names import ANYWHERE
 from funcgraph.graph.errors import UnimplementedError
@@ -22,10 +22,10 @@ from funcgraph.protos.saved_model_pb2 import MetaGraphDef
 from funcgraph.storage.models.gradient_registration import register_gradients
 from funcgraph.storage.models.saving_loops import add_counted, is_counted
 from funcgraph.tracing import structural
-from funcgraph.tracing.backprop import dense, is_differentiable
 from funcgraph.tracing.concrete import tensors_in
 from funcgraph.tracing.context import TracingContext
 from funcgraph.tracing.custom_gradient import carrier_of
+from funcgraph.tracing.gradient_values import dense, is_differentiable
 from funcgraph.tracing.mlir_engine import MODULE_SOURCES
 from funcgraph.tracing.tape import GradientTape
 
@@ -100,13 +100,7 @@ class Library:
             return op
         # TensorFlow cannot use a stored gradient inside a branch or loop, so those keep their ops.
         with_modules &= op.name in CALL_OPS
-
-        def changed(value: object) -> object:
-            if isinstance(value, Graph):
-                return self._made_portable(value, with_modules)
-            return tuple(map(changed, value)) if isinstance(value, tuple) else value
-
-        copy = type(op)({name: changed(value) for name, value in op.attrs.items()})
+        copy = with_functions(op, lambda function: self._made_portable(function, with_modules))
         if op.custom_gradient is not None:
             copy.custom_gradient = self._portable_gradient(op.custom_gradient)
         return copy
@@ -153,7 +147,5 @@ def _backward_of(graph: Graph) -> Backward:
             tape.watch([tensor for tensor in inputs if is_differentiable(tensor.type)])
             outputs = list(itertools.compress(structural.call(graph, inputs), seeded))
         found = list(map(dense, tape.gradient(outputs, inputs, seeds)))
-    count, width = len(graph.outputs), len(graph.outputs) + len(inputs)
-    arguments = [*range(width + count, 2 * width), *itertools.compress(range(count), seeded)]
-    results = [count + position for position, x in enumerate(found) if x is not None]
-    return Backward(trace.finish(tensors_in(found)), arguments, results)
+    sources = [position for position, x in enumerate(found) if x is not None]
+    return Backward.for_carrier(trace.finish(tensors_in(found)), len(inputs), seeded, sources)

@@ -44,7 +44,7 @@ def add_counted(
     attrs["body"] = _counting(loop.body, is_body=True)
     if loop.output_shapes:
         attrs["output_shapes"] = (SCALAR, SCALAR, *loop.output_shapes)
-    inputs = [_constant(builder, 0), _constant(builder, _NO_LIMIT), *inputs]
+    inputs = [*(builder.constant(np.array(n, np.int32)) for n in (0, _NO_LIMIT)), *inputs]
     types = [_COUNT, _COUNT, *(value.type for value in node.outputs)]
     added = builder.add(type(loop)(attrs), inputs, node.name, location=node.location, types=types)
     return added.outputs[2:]
@@ -57,14 +57,10 @@ def _counting(graph: Graph, is_body: bool) -> Graph:
     builder.copy(graph.nodes, copies)
     outputs = [copies[value] for value in graph.outputs]
     if is_body:
-        step = builder.add(bind("AddV2", [int32, int32], {}), [count, _constant(builder, 1)])
+        one = builder.constant(np.array(1, np.int32))
+        step = builder.add(bind("AddV2", [int32, int32], {}), [count, one])
         outputs = [*step.outputs, limit, *outputs]
     return finish_copy(graph, builder, outputs)
-
-
-def _constant(builder: GraphBuilder, number: int) -> Value:
-    op = bind("Const", [], {"value": np.array(number, np.int32), "dtype": int32})
-    return builder.add(op, []).outputs[0]
 
 
 def _is(value: Value, number: int) -> bool:

@@ -9,8 +9,7 @@ import numpy as np
 from funcgraph.executor.tensor import Tensor
 from funcgraph.graph.builder import GraphBuilder
 from funcgraph.graph.calls import dtypes_of
-from funcgraph.graph.dtypes import as_dtype
-from funcgraph.graph.ir import Graph, Value
+from funcgraph.graph.ir import Graph
 from funcgraph.graph.registry import bind
 from funcgraph.graph.shapes import Shape
 from funcgraph.ops.mutable_tables import DenseTable, MutableTable
@@ -45,7 +44,7 @@ class SavedTable:
         builder, table = GraphBuilder(), self._table
         op, attrs, reserved_keys = _maker_of(table)
         attrs |= {"key_dtype": table.key_dtype, "value_dtype": table.value_dtype}
-        inputs = [_constant(builder, np.array(x, table.key_dtype.numpy)) for x in reserved_keys]
+        inputs = [builder.constant(np.array(x, table.key_dtype.numpy)) for x in reserved_keys]
         bound = bind(op, dtypes_of(inputs), {**attrs, "shared_name": shared_name})
         made = builder.add(bound, inputs, "table")
         return builder.finish("create_table", made.outputs)
@@ -53,9 +52,9 @@ class SavedTable:
     def _filling(self) -> Graph:
         builder = GraphBuilder()
         inputs = [builder.parameter(self.handle.type, "table")]
-        inputs += [_constant(builder, part) for part in self._table.export()]
+        inputs += [builder.constant(part) for part in self._table.export()]
         builder.add(bind("LookupTableImportV2", dtypes_of(inputs)), inputs)
-        return builder.finish("fill_table", [_constant(builder, np.int32(1))])
+        return builder.finish("fill_table", [builder.constant(np.array(1, np.int32))])
 
 
 def _maker_of(table: Table) -> tuple[str, dict[str, Any], list[Any]]:
@@ -68,12 +67,6 @@ def _maker_of(table: Table) -> tuple[str, dict[str, Any], list[Any]]:
     if table.value_dims:
         return "MutableHashTableOfTensorsV2", attrs, []
     return "MutableHashTableV2" if isinstance(table, MutableTable) else "HashTableV2", {}, []
-
-
-def _constant(builder: GraphBuilder, value: Any) -> Value:
-    array = np.asarray(value)
-    op = bind("Const", [], {"value": array, "dtype": as_dtype(array.dtype)})
-    return builder.add(op, []).outputs[0]
 
 
 def _without_arguments(body: Graph, captures: list[Tensor]) -> SavedFunction:

@@ -26,6 +26,7 @@ from funcgraph.graph.tensor_protos import dtype_from_proto
 from funcgraph.ops.confinement import confined_to
 from funcgraph.protos.graph_pb2 import NodeDef
 from funcgraph.protos.saved_model_pb2 import AssetFileDef, MetaGraphDef
+from funcgraph.storage.checkpoints.folders import MODEL_VARIABLES
 from funcgraph.storage.checkpoints.formats import open_checkpoint
 from funcgraph.storage.checkpoints.reader import CheckpointReader
 from funcgraph.storage.graphs.stored_graph import StoredGraph
@@ -101,7 +102,7 @@ class StoredModel:
     @functools.cached_property
     def checkpoint(self) -> CheckpointReader:
         """It is opened only if there is something to restore, since otherwise it may be absent."""
-        return open_checkpoint(self.file.parent / "variables" / "variables")
+        return open_checkpoint(self.file.parent / MODEL_VARIABLES)
 
     def stored_array(self, key: str) -> NDArray[Any]:
         array = self.checkpoint.read(key)
@@ -116,7 +117,7 @@ class StoredModel:
 
     @functools.cached_property
     def _total_bytes(self) -> int:
-        shards = self.file.parent.glob("variables/variables.data-*")
+        shards = self.file.parent.glob(f"{MODEL_VARIABLES}.data-*")
         return sum(shard.stat().st_size for shard in shards)
 
     def run_once(self, function: GraphFunction, inputs: Sequence[Tensor] = ()) -> list[Tensor]:

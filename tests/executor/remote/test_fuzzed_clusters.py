@@ -7,14 +7,14 @@ import pytest
 from google.protobuf import text_format
 
 import funcgraph as fg
-from funcgraph._commands.worker import parse_jobs
+from funcgraph._commands.cluster_flags import parse_jobs
 from funcgraph.executor.remote.server_def import (
     as_server_def,
-    from_tf_config,
     make_server_def,
     not_in_cluster,
     task_addresses,
 )
+from funcgraph.executor.remote.tf_config import from_tf_config
 from support.mutations import (
     INTEGERS,
     TEXTS,
