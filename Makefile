@@ -37,7 +37,7 @@ snapshots: $(VENV)/.has-test
 	PYTHONPATH=tests $(BIN)/python -m compatibility.snapshots $(if $(ALLOW_BREAKS),--allow-breaks)
 
 fuzz: $(VENV)/.has-test
-	FUZZ_SCALE=$(FUZZ_SCALE) $(BIN)/pytest -q -n 2 --timeout 0 tests/fuzz tests/executor/remote/test_fuzzed_*.py
+	FUZZ_SCALE=$(FUZZ_SCALE) $(BIN)/pytest -q -n 2 -m "" --timeout 0 tests/fuzz tests/executor/remote/test_fuzzed_*.py
 
 soak: $(VENV)/.has-test
 	PYTHONPATH=tests $(BIN)/python -m soak.run

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -12,6 +14,7 @@ def run(name):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_digits_are_learnt_locally_and_on_a_worker():
     output = run("digits.py")
     local, remote = map(float, re.findall(r"test accuracy ([\d.]+)%", output)[-2:])
@@ -20,6 +23,7 @@ def test_digits_are_learnt_locally_and_on_a_worker():
     assert "are on /job:worker/replica:0/task:0" in output
 
 
+@pytest.mark.slow
 def test_parameter_server_survives_the_loss_of_a_worker():
     output = run("parameter_server.py")
     assert "Replacing task 2" in output
@@ -37,6 +41,7 @@ def test_logging_device_sees_everything():
     ]
 
 
+@pytest.mark.slow
 def test_both_ways_of_data_parallel_training_match_one_device():
     differences = re.findall(r"identical: True; .* device: (\S+)", run("data_parallel.py"))
     assert len(differences) == 2

@@ -51,6 +51,7 @@ def without_comments(text):
 
 
 @pytest.mark.parametrize(("page", "blocks"), list(programs()))
+@pytest.mark.slow
 def test_code_runs(page, blocks, tmp_path):
     assert {language for language, _ in blocks} <= {"python", "sh"}
     output = run("\n".join(as_python(*block) for block in blocks), tmp_path)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cramjam
 import numpy as np
+import pytest
 
 import funcgraph as fg
 from funcgraph.graph import dtypes
@@ -202,5 +203,6 @@ def test_tensors_device_names_and_checkpoints():
     assert faults_of(data_case, seeds(700)) == []
 
 
-def test_models():
-    assert faults_of(model_case, seeds(100)) == []
+@pytest.mark.parametrize("count", [20, pytest.param(100, marks=pytest.mark.slow)])
+def test_models(count):
+    assert faults_of(model_case, seeds(count)) == []

@@ -164,6 +164,7 @@ time.sleep(600)
 
 
 @pytest.mark.parametrize("wait", ["connecting", "result", "async result", "frozen"])
+@pytest.mark.slow
 def test_ctrl_c_interrupts_a_wait(spawn, nobody, tmp_path, wait):
     code = """
 import support.worker_ops

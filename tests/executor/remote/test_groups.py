@@ -17,6 +17,7 @@ from support.workers import eventually, server_def, strike, task
 
 
 @pytest.mark.parametrize(("victim", "fault"), [(0, signal.SIGKILL), (2, signal.SIGSTOP)])
+@pytest.mark.slow
 def test_group_of_workers_survives_a_loss_and_forms_again(spawn, victim, fault):
     workers, devices = [spawn() for _ in range(3)], [task(index) for index in (1, 2, 3)]
     add = fg.function(lambda total: total.assign_add(fg.all_reduce(1)))
@@ -47,6 +48,7 @@ def test_members_that_gloo_cannot_connect_give_up(spawn):
             fg.all_reduce(parallel.pack([1, 2]))
 
 
+@pytest.mark.slow
 def test_slow_member_is_waited_for(spawn, tmp_path):
     started, released = tmp_path / "started", tmp_path / "released"
 
@@ -156,6 +158,7 @@ def test_peers_never_reduce_different_steps_together_after_one_fails(make_peers)
 
 
 @pytest.mark.parametrize(("victim", "fault"), [(0, signal.SIGKILL), (1, signal.SIGSTOP)])
+@pytest.mark.slow
 def test_surviving_peers_name_the_lost_one_and_carry_on_with_its_successor(
     make_peers, victim, fault
 ):
@@ -185,6 +188,7 @@ def test_gloo_beyond_loopback_needs_its_own_opt_in():
     check_may_use_gloo(fg.Credentials(), addresses[:1])
 
 
+@pytest.mark.slow
 def test_collectives_and_copies_on_two_threads_do_not_deadlock(shared_workers):
     with fg.EagerContext() as ctx:
         ctx.set_server_def(server_def(*shared_workers))
