@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from funcgraph.executor.arrays import MAX_RANK
 from funcgraph.executor.cancellation import stop_if_cancelled
 from funcgraph.executor.schedule import Schedule
 from funcgraph.executor.state import Handle, Locked
 from funcgraph.graph import dtypes, observers
 from funcgraph.graph.attribution import describe_call, while_running
 from funcgraph.graph.dtypes import DType
-from funcgraph.graph.errors import OpError
+from funcgraph.graph.errors import OpError, ShapeError
 from funcgraph.graph.ir import Graph
 from funcgraph.graph.locations import Location
 from funcgraph.graph.op import Effect, Op
@@ -74,9 +75,20 @@ def run_timed_op(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:
         return run_op(xp, op, values)
 
 
+def result_types(op: Op, values: Sequence[Any]) -> list[TensorType]:
+    """What the shape rule says for these inputs, provided that arrays can have those shapes."""
+    types = op.infer(list(map(type_of, op.input_dtypes, values)))
+    for type_ in types:
+        if (rank := type_.shape.rank or 0) > MAX_RANK:
+            raise ShapeError(
+                f"a result would have {rank} axes, and at most {MAX_RANK} are supported"
+            )
+    return types
+
+
 def _validate(op: Op, values: Sequence[Any], key: tuple[Any, ...]) -> bool:
     """Run the shape rule, and say whether the op is simple."""
-    op.infer(list(map(type_of, op.input_dtypes, values)))
+    result_types(op, values)
     # What a handle points to is not in the key, and a key keeps its op's attrs alive.
     holds_much = op.functions or op.client_only or op.name == "Const"
     if not (holds_much or op.handle_positions or _TOO_LARGE in key):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from funcgraph.executor import modules
-from funcgraph.executor.interpreter import run_op, type_of
+from funcgraph.executor.interpreter import result_types, run_op, type_of
 from funcgraph.executor.layouts import Layouts, LoopLayouts, shapes_of
 from funcgraph.executor.optimizer import runnable
 from funcgraph.executor.trip_count import count_trips
@@ -129,7 +129,7 @@ class Lowering(Namespace):
         is_known = [type(value) is np.ndarray for value in values]
         if not all(is_known[position] for position in op.positions(op.static)):
             raise NeedsHost("the shape of its result depends on a computed value")
-        types = op.infer(list(map(type_of, op.input_dtypes, values)))
+        types = result_types(op, values)
         is_foldable = op.effect is Effect.PURE and has_numpy_kernel(op)
         if is_foldable and not op.functions and all(is_known) and all(map(is_small, types)):
             return run_op(_NUMPY, op, values)

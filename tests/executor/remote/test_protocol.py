@@ -1,5 +1,6 @@
 """The worker as another implementation of the client would find it."""
 
+import contextlib
 import queue
 
 import numpy as np
@@ -121,6 +122,16 @@ def test_unreported_failure_goes_out_with_the_next_reply(channel):
     batch = pb.Batch(context_id=open_context(channel), items=items)
     replies = channel.stream("Execute", iter([batch]))
     assert [reply.HasField("failure") for reply in replies] == [False, True, False]
+
+
+def test_a_worker_takes_256_clients_and_another_once_one_has_left(spawn):
+    address = Address.parse(spawn().address)
+    with contextlib.closing(rpc.Channel("worker", address, fg.Credentials(), 10)) as channel:
+        first, *_ = (open_context(channel) for _ in range(256))
+        with pytest.raises(fg.errors.ResourceExhaustedError, match="256 clients"):
+            open_context(channel)
+        channel.call("CloseContext", pb.CloseContextRequest(context_id=first), 10)
+        assert open_context(channel) != first
 
 
 def test_oversized_message_is_refused(channel):
