@@ -31,9 +31,13 @@ class Const(Op):
     value: np.ndarray[Any, Any]
     dtype: DType
 
-    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+    def __init__(self, attrs: dict[str, Any]) -> None:
+        super().__init__(attrs)
+        # Not left to `infer`, since executors take the value without running any rule.
         if as_dtype(self.value.dtype) is not self.dtype:
             raise DTypeError(f"the value is {self.value.dtype}, but dtype is {self.dtype.name}")
+
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [TensorType(self.dtype, Shape(self.value.shape), self.value)]
 
     def kernel(self, xp: Namespace) -> Array:

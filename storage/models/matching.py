@@ -53,7 +53,7 @@ def python_signature(proto: FunctionSpec) -> inspect.Signature:
             for name in names
         ]
         return inspect.Signature(parameters)
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, IndexError) as error:
         raise DataLossError(f"A stored Python signature is invalid: {error}.") from None
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import funcgraph as fg
+from funcgraph.protos.saved_model_pb2 import SavedModel
 
 Pair = collections.namedtuple("Pair", "low high")
 SCALAR, VECTOR = fg.TensorSpec([]), fg.TensorSpec([2])
@@ -396,3 +397,15 @@ def test_a_trace_for_a_python_object_is_left_out_with_a_warning(loader, reloaded
     with pytest.warns(UserWarning, match="A trace of root.f is not saved"):
         loaded = reloaded(module(f=f))
     assert plain(loaded.f(loader.constant(3.0), None)) == 3
+
+
+def test_a_stored_parameter_without_a_name_is_data_loss(tmp_path):
+    fg.saved_model.save(Affine(2.0), tmp_path)
+    stored = SavedModel.FromString((tmp_path / "saved_model.pb").read_bytes())
+    for node in stored.meta_graphs[0].object_graph_def.nodes:
+        for field in node.function.function_spec.fullargspec.named_tuple_value.values:
+            if field.key == "args":
+                field.value.list_value.values[-1].string_value = ""
+    (tmp_path / "saved_model.pb").write_bytes(stored.SerializeToString())
+    with pytest.raises(fg.errors.DataLossError, match="signature is invalid"):
+        fg.saved_model.load(tmp_path)(fg.constant([1.0, 2.0]))

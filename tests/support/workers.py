@@ -28,7 +28,7 @@ class Worker:
         self.process = subprocess.Popen(
             [sys.executable, "-m", "funcgraph", "worker", *source, *flags],
             stderr=subprocess.PIPE,
-            text=True,
+            errors="replace",
             env={**os.environ, "PYTHONPATH": TESTS, **(env or {})},
         )
         self.log, self._lines, self._address = [], queue.SimpleQueue(), None

@@ -152,6 +152,16 @@ def test_deep_nesting_is_refused(channel):
     )
 
 
+def test_a_constant_unlike_its_dtype_is_refused_even_in_an_optimized_function(channel):
+    attrs = {"dtype": {"type": UINT8}, "value": {"tensor": {"dtype": FLOAT, "float_val": [1]}}}
+    nodes = [{"name": "c", "op": "Const", "attr": attrs}]
+    function_def = {"signature": {"name": "f"}, "node_def": nodes}
+    items = define(1, function={"function_def": function_def, "is_optimized": True})
+    failure = exchange(channel, open_context(channel), *items)[-1].failure
+    assert failure.code == fg.errors.INVALID_ARGUMENT
+    assert "float32, but dtype is uint8" in failure.message
+
+
 def test_new_stream_ends_the_one_before(channel):
     context_id, batches = open_context(channel), queue.SimpleQueue()
     batches.put(pb.Batch(context_id=context_id, items=[{"request": 1}]))
