@@ -10,12 +10,7 @@ import numpy as np
 
 from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import INDICES, DType
-from funcgraph.graph.errors import (
-    DTypeError,
-    InvalidArgumentError,
-    OutOfRangeError,
-    ShapeError,
-)
+from funcgraph.graph.errors import DTypeError, InvalidArgumentError, OutOfRangeError, ShapeError
 from funcgraph.graph.paths import LFS_POINTER, read_bytes
 from funcgraph.graph.registry import bind
 from funcgraph.ops.base import SCALAR, Array, Effect, Namespace, NoGradient, Shape, register_op

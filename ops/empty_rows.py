@@ -18,13 +18,7 @@ from funcgraph.ops.base import (
     register_op,
     zeros_if_none,
 )
-from funcgraph.ops.components import (
-    VECTOR,
-    OnComponents,
-    check_size,
-    filled,
-    sparse_sizes,
-)
+from funcgraph.ops.components import VECTOR, OnComponents, check_size, filled, sparse_sizes
 
 _FILLED = {"output_values": "T", "empty_row_indicator": "bool", "reverse_index_map": "int64"}
 

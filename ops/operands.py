@@ -6,11 +6,7 @@ from typing import Any
 
 from funcgraph.graph import dtypes
 from funcgraph.graph.dtypes import INDICES
-from funcgraph.ops.base import (
-    Builder,
-    Value,
-    shape_of,
-)
+from funcgraph.ops.base import Builder, Value, shape_of
 
 
 def known_value(value: Value) -> Any:

@@ -5,11 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 
-from funcgraph.graph.errors import (
-    AlreadyExistsError,
-    FailedPreconditionError,
-    InvalidArgumentError,
-)
+from funcgraph.graph.errors import AlreadyExistsError, FailedPreconditionError, InvalidArgumentError
 from funcgraph.graph.paths import AnyPath, local_path, trying_to
 
 

@@ -23,12 +23,7 @@ from funcgraph.ops.base import NoGradient
 from funcgraph.ops.list_items import TensorListGetItem, TensorListSetItem
 from funcgraph.tracing.backprop import Record, Recording, Rule, Tape, active_tapes, rule_of
 from funcgraph.tracing.engines import new_trace
-from funcgraph.tracing.gradient_values import (
-    Gradient,
-    MaybeSparse,
-    is_differentiable,
-    present,
-)
+from funcgraph.tracing.gradient_values import Gradient, MaybeSparse, is_differentiable, present
 from funcgraph.tracing.subgraphs import Flat
 
 Flags = Sequence[bool]

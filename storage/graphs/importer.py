@@ -14,13 +14,7 @@ from funcgraph.graph.errors import (
     NotFoundError,
     UnimplementedError,
 )
-from funcgraph.graph.from_proto import (
-    CallChain,
-    bind_proto,
-    in_node,
-    must_compile,
-    parameter_types,
-)
+from funcgraph.graph.from_proto import CallChain, bind_proto, in_node, must_compile, parameter_types
 from funcgraph.graph.ir import Graph
 from funcgraph.graph.op import Op
 from funcgraph.graph.registry import op_types

@@ -8,10 +8,7 @@ import re
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from funcgraph.graph.errors import (
-    DataLossError,
-    InvalidArgumentError,
-)
+from funcgraph.graph.errors import DataLossError, InvalidArgumentError
 from funcgraph.graph.from_proto import Proto
 from funcgraph.graph.paths import LFS_POINTER, AnyPath, local_path, require_regular, trying_to
 from funcgraph.graph.typed_text import decode_text, wide_encoding
