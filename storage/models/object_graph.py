@@ -117,7 +117,7 @@ class ObjectGraph:
         if isinstance(made, dict):
             made.update(children)
         elif isinstance(made, list):
-            items = {i: x for key, x in children.items() if (i := whole_number(key)) is not None}
+            items = {self._list_index(key): x for key, x in children.items() if key.isdecimal()}
             length = max(items, default=-1) + 1
             self._gaps += length - len(items)
             if self._gaps > MAX_GAPS:
@@ -125,6 +125,11 @@ class ObjectGraph:
             made.extend(map(items.get, range(length)))
         elif isinstance(made, LoadedObject):
             vars(made).update(children)
+
+    def _list_index(self, key: str) -> int:
+        if (index := whole_number(key)) is None:
+            raise self._model.damaged(f"a list has the index {key[:20]!r}")
+        return index
 
 
 def _variable(stored: SavedVariable) -> LoadedVariable:

@@ -76,16 +76,25 @@ def test_branches_of_a_switch():
         fg.load_graph(graph, ["i"], ["merge"])
 
 
-def test_gaps_in_a_saved_list(tmp_path):
+@pytest.mark.parametrize(
+    ("index", "cause"),
+    [
+        (str(2**22 + 1), "has the length 4194306"),
+        ("1" * 10, "has the index '111"),
+        ("1" * 5000, "has the index '111"),
+    ],
+    ids=["just beyond", "10 digits", "5000 digits"],
+)
+def test_gaps_in_a_saved_list(tmp_path, index, cause):
     root = fg.Module()
     root.items = [fg.Variable(1.0)]
     fg.saved_model.save(root, tmp_path)
     model = SavedModel.FromString((tmp_path / "saved_model.pb").read_bytes())
     nodes = model.meta_graphs[0].object_graph_def.nodes
     (item,) = (child for node in nodes for child in node.children if child.local_name == "0")
-    item.local_name = str(2**22 + 1)
+    item.local_name = index
     (tmp_path / "saved_model.pb").write_bytes(model.SerializeToString())
-    with pytest.raises(fg.errors.DataLossError, match="has the length 4194306"):
+    with pytest.raises(fg.errors.DataLossError, match=cause):
         fg.saved_model.load(tmp_path)
 
 
