@@ -22,6 +22,7 @@ from ..core import subgraphs
 from ..core.context import TracingContext, nodes_of
 from ..core.subgraphs import Flat
 from ..core.symbolic import SymbolicTensor
+from ..guards.aliases import aliases_of
 from .backprop import Tape, active_tapes
 from .cotangents import is_differentiable
 from .hidden_ops import hide
@@ -166,6 +167,11 @@ class ScopedTape:
                 self._visit(tensor.trace).watched.append(tensor)
                 return
         self.tape.watch(tensor)
+
+    def other_names_of(self, tensor: Tensor) -> list[Tensor]:
+        """The tensors within its reach that are the same object in plain Python."""
+        beyond = self._traces() or ()
+        return [x for x in aliases_of(tensor)[1:] if not _owned_by(beyond, x)]
 
     def spend(self) -> None:
         """Give up the record. In one branch, that leaves the other free to ask too."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from ...executor.core import thread_state
@@ -20,7 +20,7 @@ from ..core.subgraphs import Flat
 from ..signature import nest
 from . import call_gradients, jacobians, loop_gradients, result_gradients  # noqa: F401  (they register)
 from .backprop import Tape
-from .cotangents import zero_gradient
+from .cotangents import MaybeSparse, sparse_total, zero_gradient
 from .higher_order import recording
 from .scoped_tape import ScopedTape
 
@@ -30,6 +30,29 @@ class UnconnectedGradients(enum.Enum):
 
     NONE = "none"
     ZERO = "zero"
+
+
+class _Sources:
+    """The sources of a gradient, and then the aliases through which it reaches them too."""
+
+    def __init__(self, tensors: Flat) -> None:
+        self.tensors = list(tensors)
+        self._owners: list[int] = []
+
+    def add_used(self, aliases: Sequence[tuple[int, Tensor]], used: Flat) -> None:
+        ids = set(map(id, used))
+        for owner, alias in aliases:
+            if id(alias) in ids:
+                self.tensors.append(alias)
+                self._owners.append(owner)
+
+    def totals(self, gradients: Sequence[MaybeSparse]) -> list[MaybeSparse]:
+        """The gradient of each source, given that of each of `tensors`."""
+        count = len(self.tensors) - len(self._owners)
+        totals = list(gradients[:count])
+        for owner, part in zip(self._owners, gradients[count:], strict=True):
+            totals[owner] = sparse_total([x for x in (totals[owner], part) if x is not None])
+        return totals
 
 
 class GradientTape:
@@ -73,8 +96,11 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Record what is computed from these tensors or variables."""
-        for leaf in nest.flatten(tensor):
-            self._open_tape().watch(_identity_of(leaf))
+        for watched in map(_identity_of, nest.flatten(tensor)):
+            scoped = self._open_tape()
+            scoped.watch(watched)
+            for alias in scoped.other_names_of(watched):
+                scoped.watch(alias)
 
     def watched_variables(self) -> tuple[Variable, ...]:
         """The variables that it has watched so far, in order."""
@@ -126,9 +152,9 @@ class GradientTape:
         targets = [self._as_target(x) for x in targets if x is not None]
         with self._spending(targets, inputs) as (tape, ends, starts):
             weights = list(map(_seed, ends, seeds))
-            gradients = result_gradients.gradients(
-                tape, ends, weights, starts, [True] * len(starts)
-            )
+            flat = starts.tensors
+            found = result_gradients.gradients(tape, ends, weights, flat, [True] * len(flat))
+            gradients = starts.totals(found)
         if fill:
             rows = zip(gradients, inputs, strict=True)
             gradients = [zero_gradient(x) if found is None else found for found, x in rows]
@@ -150,7 +176,7 @@ class GradientTape:
         fill = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
         inputs = list(map(_identity_of, nest.flatten(sources)))
         with self._spending([self._as_target(target)], inputs) as (tape, (end,), starts):
-            found = jacobians.full(tape, end, starts, fill)
+            found = starts.totals(jacobians.full(tape, end, starts.tensors, fill))
         return nest.fill(sources, iter(found))
 
     def batch_jacobian(
@@ -166,12 +192,10 @@ class GradientTape:
         As in TensorFlow, a source that the target does not depend on always gives zeros.
         """
         UnconnectedGradients(unconnected_gradients)
-        with self._spending([self._as_target(target)], [_identity_of(source)]) as (
-            tape,
-            ends,
-            starts,
-        ):
-            return jacobians.per_example(tape, ends[0], starts[0])
+        targets, inputs = [self._as_target(target)], [_identity_of(source)]
+        with self._spending(targets, inputs) as (tape, (end,), starts):
+            found = [jacobians.per_example(tape, end, start) for start in starts.tensors]
+            return convert_to_tensor(starts.totals(found)[0])
 
     def _as_target(self, leaf: Any) -> Tensor:
         """A variable is read on the tape, so that it has a gradient with respect to itself."""
@@ -183,13 +207,22 @@ class GradientTape:
         return _identity_of(leaf)
 
     @contextlib.contextmanager
-    def _spending(self, targets: Flat, sources: Flat) -> Iterator[tuple[Tape, Flat, Flat]]:
+    def _spending(self, targets: Flat, sources: Flat) -> Iterator[tuple[Tape, Flat, _Sources]]:
         """The record, and these tensors as it knows them. Only a persistent tape keeps it."""
         scoped = self._open_tape()
         tape, known_as = scoped.for_gradient(targets, sources)
         if not self._persistent and scoped.is_recording and not scoped.is_away:
             self.__exit__()
-        yield tape, list(map(known_as, targets)), list(map(known_as, sources))
+        ends = list(map(known_as, targets))
+        starts = _Sources(list(map(known_as, sources)))
+        aliases = [
+            (i, known_as(x))
+            for i, source in enumerate(sources)
+            for x in scoped.other_names_of(source)
+        ]
+        if aliases:
+            starts.add_used(aliases, [*ends, *(x for r in tape.leading_to(ends) for x in r.inputs)])
+        yield tape, ends, starts
         if not self._persistent:
             scoped.spend()
 

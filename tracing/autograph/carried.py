@@ -6,12 +6,14 @@ the loop starts from a guess, and traces its body again for as long as that teac
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 from ...executor.core.indexed_slices import IndexedSlices
+from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
+from ...graph import dtypes
 from ...graph.shapes import Shape
 from ...graph.types import TensorType
 from ..core.context import TracingContext
@@ -27,6 +29,10 @@ from .snapshots import Snapshot, snapshot
 from .state_slots import State, Written
 
 Invariants = Sequence[tuple[Any, Shape]]
+
+
+def _is_read_once(leaf: Form, start: Snapshot) -> bool:
+    return isinstance(leaf, Varying) and isinstance(start.value, Variable)
 
 
 class Carried:
@@ -75,17 +81,36 @@ class Carried:
             x for leaf, part in self._form.leaves(value or self._start) for x in leaf.pack(part)
         ]
 
-    def value_from(self, tensors: Iterator[Tensor], is_final: bool = False) -> Any:
-        """The value at the top of the body, or after the loop. It takes as many as it needs."""
-        built = {}
+    def value_from(self, tensors: Iterator[Tensor]) -> Any:
+        """The value at the top of the body. It takes as many tensors as it needs."""
+        self._within = self._unpacked(tensors)
+        return self._form.build(self._within)
+
+    def _unpacked(self, tensors: Iterator[Tensor]) -> dict[Form, Any]:
+        leaves = [leaf for leaf, _ in self._form.leaves(self._start)]
+        return {leaf: leaf.unpack([next(tensors) for _ in leaf.types]) for leaf in leaves}
+
+    @property
+    def starts_from_variable(self) -> bool:
+        """Whether a part of it is a variable that is read once, before the loop."""
+        return any(_is_read_once(*pair) for pair in self._form.leaves(self._start))
+
+    def final_value(self, tensors: Iterator[Tensor], has_run: Tensor | None) -> Any:
+        """The value after the loop. A variable that it starts from stays, unless it has run."""
+        built = self._unpacked(tensors)
         for leaf, start in self._form.leaves(self._start):
-            own = [next(tensors) for _ in leaf.types]
-            built[leaf] = start.value if is_final and leaf in self._untouched else leaf.unpack(own)
-        self._within = built
+            if leaf in self._untouched:
+                built[leaf] = start.value
+            elif has_run is not None and _is_read_once(leaf, start):
+                index = emit.Cast(has_run, DstT=dtypes.int32)
+                built[leaf] = ChosenVariable([start.value], index, built[leaf])
         return self._form.build(built)
 
-    def learn(self, after: Snapshot, body: TracingContext) -> bool:
-        """Take in what the body left. Returns whether it must be traced again."""
+    def learn(self, after: Snapshot, body: TracingContext, kept: Container[int]) -> bool:
+        """Take in what the body left. Returns whether it must be traced again.
+
+        `kept` has the ids of the variables that the body leaves in any slot.
+        """
         start, value = self._start.value, after.value
         if self._is_hopeless or not self.state.needed:
             return False
@@ -98,7 +123,7 @@ class Carried:
             return True
         if type(value) is Unbound and value is not start:
             return self._give_up(value.reason or self._without_value("is deleted in"), value.leaked)
-        self._untouched, self._body = set(), body
+        self._untouched, self._body, self._kept = set(), body, kept
         try:
             form = self._widened(self._form, self._start, after, ())
         except Mismatch as mismatch:
@@ -189,10 +214,12 @@ class Carried:
         return form if wider.bools <= form.bools or form.bools == {False} else wider
 
     def _must_stay_a_variable(self, form: Form, start: Any, after: Any) -> bool:
-        """A variable that is only the first value can be read once, unless the body writes it."""
+        """A variable that is only the first value can be read once, unless it is written or kept."""
         if isinstance(form, Choice) or isinstance(after, Variable | ChosenVariable):
             return True
-        return not isinstance(start, Variable) or self._body.writes_to(start.handle)
+        if not isinstance(start, Variable):
+            return True
+        return id(start) in self._kept or self._body.writes_to(start.handle)
 
     def _give_up(self, reason: Exception | None, leaked: Any) -> bool:
         self._restart(Unbound(reason, leaked))

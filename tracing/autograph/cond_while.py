@@ -194,13 +194,12 @@ def _trace_loop(
                     raise
             is_settled = effects.end()
     results, initial = [*results, *effects.results()], [*initial, *effects.initial()]
-    if effects.lacking:
-        effects.require_an_iteration(condition(initial))
+    effects.prepare_for_no_iteration(lambda: condition(initial))
     every_type = [*types, *effects.types]
     final = subgraphs.finish_loop(
         condition, effects.body, lambda: results, initial, every_type, name
     )
-    effects.assign(final[len(types) :], is_final=True)
+    effects.assign_final(final[len(types) :])
     return with_tensors(start, final[:count])
 
 

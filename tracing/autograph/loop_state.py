@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
+from ...executor.eager.variable import Variable
 from ...graph import dtypes
 from ...graph.locations import user_location
 from ...graph.types import TensorType
@@ -19,11 +20,21 @@ from ..guards.recorder import current
 from ..guards.slots import Key
 from ..guards.values import ABSENT, Unbound
 from .carried import Carried, Invariants
+from .chosen_variable import ChosenVariable
 from .frames import Flow
 from .snapshots import Snapshot
 from .state_slots import State
 
 MAX_PASSES = 50
+
+
+def _variables(value: Snapshot) -> Iterator[Variable]:
+    for child in (value.children or {}).values():
+        yield from _variables(child)
+    if isinstance(value.value, Variable):
+        yield value.value
+    elif isinstance(value.value, ChosenVariable):
+        yield from value.value.variables
 
 
 class LoopState:
@@ -39,6 +50,7 @@ class LoopState:
         self._written: set[Key] = set()
         self._after: list[Snapshot] = []
         self._passes = 0
+        self._will_run: Tensor | None = None
         self._effects_while_building: int | None = None
 
     @property
@@ -56,10 +68,15 @@ class LoopState:
         self._at_top = [state.read() for state in self._flow.states]
         return parameters
 
-    def assign(self, tensors: Sequence[Tensor], is_final: bool = False) -> None:
+    def assign(self, tensors: Sequence[Tensor]) -> None:
         rest = iter(tensors)
         for carried in self._carried:
-            self._flow.write(carried.state, carried.value_from(rest, is_final))
+            self._flow.write(carried.state, carried.value_from(rest))
+
+    def assign_final(self, tensors: Sequence[Tensor]) -> None:
+        rest = iter(tensors)
+        for carried in self._carried:
+            self._flow.write(carried.state, carried.final_value(rest, self._will_run))
 
     def end(self) -> bool:
         """Close the body. Returns whether it stands."""
@@ -71,10 +88,13 @@ class LoopState:
         self._after = [flow.snapshot(carried.state) for carried in self._carried]
         written = [(state, x) for state, x in flow.leave() if state.slot.key not in self._written]
         pairs = zip(self._carried, self._after, strict=True)
-        must_retrace = True in [carried.learn(after, body) for carried, after in pairs]
+        kept = {
+            id(x) for after in [*self._after, *(x for _, x in written)] for x in _variables(after)
+        }
+        must_retrace = True in [carried.learn(after, body, kept) for carried, after in pairs]
         for state, after in written:
             carried = Carried(state, state.snapshot(), self._invariants, self._loop)
-            if carried.learn(after, body):
+            if carried.learn(after, body, kept):
                 self._carried.append(carried)
                 self._written.add(state.slot.key)
                 must_retrace = True
@@ -145,8 +165,14 @@ class LoopState:
             if x.needs_an_iteration and x.state not in self._flow.states
         ]
 
-    def require_an_iteration(self, go: Tensor) -> None:
-        if self.lacking and go.type.scalar() is not True:
+    def prepare_for_no_iteration(self, first_test: Callable[[], Tensor]) -> None:
+        """Call it before the loop's op. `first_test` says if the body will run at all."""
+        if not (self.lacking or any(x.starts_from_variable for x in self._carried)):
+            return
+        go = first_test()
+        if go.type.scalar() is not True:
+            self._will_run = go
+        if self.lacking and self._will_run is not None:
             labels = ", ".join(f"`{label}`" for label in self.lacking)
             message = f"The loop did not run, so it gave no value to {labels}."
             emit.several.Assert(go, [convert_to_tensor(message, dtypes.string)])

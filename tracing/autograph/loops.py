@@ -198,11 +198,11 @@ class Loop:
                 will_go.write(emit.LogicalAnd(will_go.read(), trips.read() > 0))
             is_settled = state.end()
         results, initial = state.results(), state.initial()
-        state.require_an_iteration(initial[0])
+        state.prepare_for_no_iteration(lambda: initial[0])
         final = subgraphs.finish_loop(
             lambda x: x[0], state.body, lambda: results, initial, state.types
         )
-        state.assign(final, is_final=True)
+        state.assign_final(final)
         exits = entered | flow.possible
         only_jumps_end_it = is_endless and self._is_endless and trips.read() is None
         flow.narrow(exits & ~Exit.NEXT or exits if only_jumps_end_it else exits)

@@ -172,7 +172,9 @@ class CachingCallable:
             key += tensor.spec
         calls = self._calls
         call = calls.get(key)
-        if call is not None and (live := _NOTHING if call.guards is None else call.guards.hold(())):
+        if call is not None and (
+            live := _NOTHING if call.guards is None else call.guards.hold((), tensors)
+        ):
             calls.count += 1
             return call.run(tensors, live)
         return self._call_uncached(args, kwargs, TensorCall(key, tensors, bool(kwargs)))

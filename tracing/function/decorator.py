@@ -93,14 +93,14 @@ class Function(CachingCallable):
         held = [originals.get(id(x), x) for x in described] if originals else described
         calls.count += 1
         cached = calls.get(key)
-        if cached is not None and (live := cached.guards.hold(held)):  # type: ignore[union-attr]
+        if cached is not None and (live := cached.guards.hold(held, fed)):  # type: ignore[union-attr]
             return cached.run(fed, live)
         if not self._parameters.is_current(self.python_function):
             self._current_parameters()
             return self._call_uncached(*spelled, None)
         with self._traces.lock:
             general = self._general(key)
-            found = self._traces.find(general, held, exact=False)
+            found = self._traces.find(general, held, fed, exact=False)
             if found is None:
                 request = self._request(
                     (args, kwargs), general, fed, described, held, self._reduce_retracing
@@ -134,11 +134,12 @@ class Function(CachingCallable):
         held: list[Any] = []
         key = self._general(_key(arguments[0], arguments[1], fed, held))
         with self._traces.lock:
-            found = self._traces.find(key, held, exact=True)
+            # A graph takes any tensors, so it must not rest on which of these are the same.
+            distinct = [object() for _ in fed]
+            found = self._traces.find(key, held, distinct, exact=True)
             if found is None:
-                found = self._tracer(
-                    key, self._request(arguments, key, fed, held, held, False)
-                ).for_graph()
+                request = self._request(arguments, key, fed, held, held, False)
+                found = self._tracer(key, request._replace(fed=distinct)).for_graph()
             elif current.recorder is not None:
                 found[0].guards.pass_on(current.recorder, held)
             return _concrete(self._name, *found)
@@ -226,6 +227,7 @@ class Function(CachingCallable):
             inputs,
             described,
             held,
+            fed,
             self._jit_compile,
         )
 

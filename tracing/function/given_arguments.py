@@ -14,6 +14,7 @@ from ...graph.shapes import Shape
 from ...graph.types import TensorType
 from ..core.concrete import Fixed
 from ..core.context import TracingContext
+from ..guards.aliases import origin
 from ..guards.provenance import Source
 from ..guards.recorder import Recorder
 from ..guards.slots import Contents, Item, Slot
@@ -44,6 +45,8 @@ class Request(NamedTuple):
     # The objects that its key describes, and the caller's own wherever the arguments have copies.
     described: Sequence[Any]
     held: Sequence[Any]
+    # For each input, the object whose identity it has.
+    fed: Sequence[Any]
     jit_compile: bool | None
 
 
@@ -59,6 +62,7 @@ class GivenArguments:
     def __init__(self, request: Request, context: TracingContext, recorder: Recorder) -> None:
         self._context, self._recorder, self._held = context, recorder, request.held
         self._positions = {id(x): i for i, x in reversed(list(enumerate(request.described)))}
+        self._fed = request.fed
         self._inputs = enumerate(request.inputs)
         self._leaves: list[Fixed | TensorSpec] = []
         self._copies: list[_Copy] = []
@@ -83,6 +87,7 @@ class GivenArguments:
         if is_fed(value):
             index, parameter = self._parameter(path)
             if not isinstance(value, Variable):
+                recorder.passed[id(parameter)] = parameter, origin(self._fed[index])
                 return parameter
             self._context.stand_for(parameter, value.handle)
             self._variables[index] = value

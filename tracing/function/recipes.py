@@ -68,7 +68,7 @@ class Recipes:
             return self.found(source)
         inner = value.index if is_a(value, ChosenVariable) else value
         if is_a(inner, SymbolicTensor) and not inner.trace.is_finalized:
-            return self._output(value.as_tensor())
+            return self._output(value) if inner is value else self._chosen(value)
         if is_atom(value) or is_a(inner, Tensor):
             return lambda call: value
         if is_a(value, tuple | frozenset):
@@ -98,6 +98,21 @@ class Recipes:
         self.outputs.append(tensor)
         self.symbolic_count += 1
         return lambda call: call.outputs[index]
+
+    def _chosen(self, value: ChosenVariable) -> Recipe:
+        """Once the call has run, it is known which variable the name holds."""
+        index, count = self._output(value.index), len(value.variables)
+        parts = list(map(self.of, value.variables))
+        if (otherwise := value.otherwise) is not None:
+            parts.append(self.of(otherwise))
+
+        def build(call: Call) -> Any:
+            found, chosen = [part(call) for part in parts], index(call)
+            if is_a(chosen, SymbolicTensor):
+                return ChosenVariable(found[:count], chosen, found[-1] if found[count:] else None)
+            return found[int(chosen)]
+
+        return build
 
     def _mutable(self, value: Any) -> Recipe:
         """It is built once for each call however often it is met, also from within itself."""

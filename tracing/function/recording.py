@@ -84,9 +84,8 @@ class Recording:
         )
         flat = plain._replace(op=self._as_run(whole).derived(call_op), unguarded=unguarded)
         wanted = list(recipes.wanted)
-        guards = Guards(
-            self.recorder, captures, wanted, request.held, given.unaliased(effects.owners)
-        )
+        unaliased = given.unaliased(effects.owners)
+        guards = Guards(self.recorder, captures, wanted, request.held, request.fed, unaliased)
         self.trace = Trace(function, flat, guards, feeds, effects.found, effects.carried)
         self.live = (request.held, *(source.value for source in wanted))
 

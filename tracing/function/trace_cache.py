@@ -72,14 +72,16 @@ class TraceCache:
     def __contains__(self, trace: Trace) -> bool:
         return trace in self._traces
 
-    def find(self, key: Key, held: Sequence[Any], exact: bool) -> tuple[Trace, Live] | None:
+    def find(
+        self, key: Key, held: Sequence[Any], fed: Sequence[Any], exact: bool
+    ) -> tuple[Trace, Live] | None:
         """The valid trace for these shapes or, unless `exact`, the narrowest that covers them."""
         wanted = shapes_in(key)
         best: tuple[Trace, Live] | None = None
         for trace in self._family(key):
             fits = trace.shapes == wanted if exact else _covers(trace.shapes, wanted)
             is_better = fits and (best is None or _covers(best[0].shapes, trace.shapes))
-            if is_better and (live := trace.guards.hold(held)):
+            if is_better and (live := trace.guards.hold(held, fed)):
                 best = trace, live
         if best is not None and self._traces.pop(best[0], True) is None:
             self._traces[best[0]] = None
@@ -90,6 +92,7 @@ class TraceCache:
         found = []
         for key, use in list(self._uses.items()):
             traces = [x for x in self._family(key) if x.shapes == shapes_in(key)]
+            traces = [x for x in traces if not x.guards.expects_aliased_arguments]
             found.append(
                 (
                     use.arguments,
@@ -132,7 +135,10 @@ class TraceCache:
             differences = guard_differences(changes)
             if isinstance(trace, _Past) and trace.volatility:
                 differences = [Difference(trace.volatility, FOR_VOLATILE)]
-            if not (is_related and _covers(trace.shapes, wanted) and differences):
+            is_covered = is_related and _covers(trace.shapes, wanted)
+            if is_covered and not differences and trace.guards.depends_on_aliasing:
+                differences = [Difference("other tensors are one and the same")]
+            if not (is_covered and differences):
                 assert trace.signature is not None
                 differences[:0] = trace.signature.differences(signature)
             candidates.append(differences)

@@ -11,6 +11,7 @@ from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
 from ...graph.locations import Location
 from . import tallies
+from .aliases import alias_pattern, origin
 from .codegen import GuardWriter
 from .expectations import ArrayLike, Expectation, Identical
 from .guard_graph import Finding, Node, Schedule, nodes_for
@@ -22,6 +23,7 @@ from .values import is_a, is_atom
 
 # The objects that a call's key describes, and then those that its guards were asked to find.
 Live = tuple[Any, ...]
+Check = Callable[[Sequence[Any], Sequence[Any]], Live | None]
 
 
 class Change(NamedTuple):
@@ -43,8 +45,8 @@ class _Address(NamedTuple):
 class Guards:
     """The guards of one trace.
 
-    `hold(held)` gives None if something has changed. Otherwise it gives `held`, and then the object
-    that each of `wanted` stands for now.
+    `hold(held, fed)` gives None if something has changed. Otherwise it gives `held`, and then the
+    object that each of `wanted` stands for now. `fed` has the tensors among the arguments.
     """
 
     def __init__(
@@ -53,10 +55,11 @@ class Guards:
         captures: Sequence[Tensor],
         wanted: Sequence[Source],
         held: Sequence[Any],
+        fed: Sequence[Any],
         unaliased: Sequence[Source],
     ) -> None:
         """`unaliased` lists objects that are written, or could become one that is."""
-        self.hold: Callable[[Sequence[Any]], Live | None] = _never
+        self.hold: Check = _never
         # Whether a call has reused the trace, and so has left out its tallies.
         self.was_reused = False
         self._captured = frozenset(map(id, captures))
@@ -68,6 +71,9 @@ class Guards:
         self._compared = [(nodes[a], nodes[b], a.value is b.value) for a, b in recorder.compared]
         self._unaliased = [nodes[source] for source in unaliased]
         self._alias_count = len({*map(id, held), *(id(source.value) for source in unaliased)})
+        self.depends_on_aliasing = recorder.depends_on_aliasing
+        self._fed_ids = [id(origin(x)) for x in fed]
+        self._tensor_ids = {nodes[x]: id(origin(x.value)) for x in nodes if is_a(x.value, Tensor)}
         self._tallies = {
             key: _Address(nodes[owner], type(write.slot), write.slot.name, write.location)
             for key, write in recorder.logs[0].writes.items()
@@ -107,7 +113,7 @@ class Guards:
                     )
         self._watchers, self.hold = watchers, self._generate()
 
-    def _generate(self) -> Callable[[Sequence[Any]], Live | None]:
+    def _generate(self) -> Check:
         writer = GuardWriter(self._schedule)
         name = writer.variable
         for node in self._variables:
@@ -119,7 +125,26 @@ class Guards:
             living = [f"id({name(x)})" for x in self._unaliased if x in self._schedule.defined]
             count = self._alias_count - len(self._unaliased) + len(living)
             writer.require(f"len({{{', '.join([*living, '*map(id, held)'])}}}) == {count}")
+        if self.depends_on_aliasing:
+            self._require_same_aliasing(writer)
         return writer.finish(self._wanted)
+
+    def _require_same_aliasing(self, writer: GuardWriter) -> None:
+        found = {x: key for x, key in self._tensor_ids.items() if x in self._schedule.defined}
+        fixed = list(self._captured.difference(found.values()))
+        expected = alias_pattern([*self._fed_ids, *found.values(), *fixed])
+
+        def matches(*tensors: Tensor) -> bool:
+            return alias_pattern([*(id(origin(x)) for x in tensors), *fixed]) == expected
+
+        names = ", ".join(["*fed", *map(writer.variable, found)])
+        writer.require(f"{writer.constant(matches)}({names})")
+
+    @property
+    def expects_aliased_arguments(self) -> bool:
+        """Whether the trace is right only for calls that pass a tensor which it has otherwise too."""
+        ids, others = set(self._fed_ids), self._captured.union(self._tensor_ids.values())
+        return self.depends_on_aliasing and (len(ids) < len(self._fed_ids) or bool(ids & others))
 
     def changes(self, held: Sequence[Any] | None) -> list[Change]:
         """What is not as the trace found it. Without `held`, the arguments are passed over."""
@@ -132,6 +157,7 @@ class Guards:
 
         `once` has the writes that happen only while tracing, if they have just been made.
         """
+        recorder.depends_on_aliasing |= self.depends_on_aliasing
         written = {write.slot.key for write in once or ()}
         compared = {node for pair in self._compared for node in pair[:2]}
         for node, guard, slot, value, expected, _ in self._schedule.evaluate(held):
@@ -192,7 +218,7 @@ def _change(finding: Finding) -> Change:
     return Change(f"{named.label} is no longer {named.expected.label}", named.label)
 
 
-def _never(held: Sequence[Any]) -> None:
+def _never(held: Sequence[Any], fed: Sequence[Any]) -> None:
     return None
 
 
@@ -206,11 +232,13 @@ def _died(ref: weakref.ref[Guards], dead: object = None, *, is_fatal: bool) -> N
         guards.hold = functools.partial(_refresh_and_hold, ref)
 
 
-def _refresh_and_hold(ref: weakref.ref[Guards], held: Sequence[Any]) -> Live | None:
+def _refresh_and_hold(
+    ref: weakref.ref[Guards], held: Sequence[Any], fed: Sequence[Any]
+) -> Live | None:
     if (guards := ref()) is None or guards._on_death is None:
         return None
     guards._refresh()
-    return guards.hold(held)
+    return guards.hold(held, fed)
 
 
 def _possible_tallies(nodes: dict[Source, Node]) -> Iterator[tuple[Key, _Address]]:

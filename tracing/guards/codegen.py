@@ -13,7 +13,7 @@ from .values import ABSENT
 
 
 class GuardWriter:
-    """The function takes `held`, and gives None as soon as something is not as expected."""
+    """The function takes `held` and `fed`, and gives None as soon as something is not as expected."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._variables = {node: f"v{index}" for index, node in enumerate(schedule.defined)}
@@ -67,11 +67,11 @@ class GuardWriter:
             self._lines.append(f"x = {found}")
             self._expect("x", guard.expected)
 
-    def finish(self, wanted: Sequence[Node]) -> Callable[[Sequence[Any]], Any]:
+    def finish(self, wanted: Sequence[Node]) -> Callable[..., Any]:
         """If all is well it gives `held`, and then the object of each wanted node."""
         results = ", ".join(["held", *map(self.variable, wanted)])
         body = "\n  ".join([*self._lines, f"return ({results},)"])
         # Whatever goes wrong with a read, the trace did not meet with it.
-        text = f"def hold(held):\n try:\n  {body}\n except Exception:\n  return None"
+        text = f"def hold(held, fed):\n try:\n  {body}\n except Exception:\n  return None"
         exec(compile(text, "<guards>", "exec"), self._globals)
         return self._globals.pop("hold")  # type: ignore[no-any-return]

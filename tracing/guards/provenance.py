@@ -69,6 +69,10 @@ class Provenance:
         self.pinned: dict[int, Any] = {}
         # The pairs of objects that `is` was asked about.
         self.compared: list[tuple[Source, Source]] = []
+        # Each parameter, with the tensor that was passed for it, and whether it matters to the
+        # trace which of those are the same.
+        self.passed: dict[int, tuple[Tensor, Tensor]] = {}
+        self.depends_on_aliasing = False
         # The labels of tensors and arrays that have been seen to change, and so are to be fed.
         self.varying = varying
         self.fed_arrays: dict[tuple[int, DType | None], tuple[Source, DType | None, Tensor]] = {}

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...executor.core.operators import Operand
+from ...executor.core.tensor import Tensor
 from ..core.symbolic import PythonBool
+from ..guards.aliases import aliases_of
 from ..guards.recorder import current
 from ..guards.slots import find
 from ..guards.user_code import Author, author_of_class
@@ -127,4 +129,6 @@ def identical(a: Any, b: Any) -> Any:
     if sources[0] is not None and sources[1] is not None:
         recorder.compared.append((sources[0], sources[1]))
         return sources[0].value is sources[1].value
+    if a is not b and is_a(a, Tensor) and is_a(b, Tensor):
+        return any(x is b for x in aliases_of(a))
     return a is b
