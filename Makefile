@@ -17,8 +17,9 @@ PROTOC := PYTHONPATH=build/protoc $(BIN)/python -m grpc_tools.protoc -Ifuncgraph
 demo: $(VENV)/.has-demo
 	$(BIN)/python examples/digits.py
 
+# Three processes keep two cores busy, since many tests wait for other processes.
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 test-slow: $(VENV)/.has-converters
 	$(BIN)/pytest -q -n 2 --dist worksteal -m slow --timeout 1200
@@ -31,7 +32,7 @@ test-install: $(VENV)/.has-test
 
 test-newest:
 	$(MAKE) build/newest/.has-test VENV=build/newest PYTHON=$(NEWEST_TF_PYTHON)
-	build/newest/bin/pip install -q --upgrade jax
+	build/newest/bin/pip install -q --upgrade jax ml_dtypes
 	$(MAKE) test VENV=build/newest
 
 bench: $(VENV)/.has-bench
