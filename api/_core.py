@@ -1,5 +1,6 @@
 """The top-level names of the runtime and the tracer."""
 
+from funcgraph.executor.composite.tensor_spec import TensorSpec
 from funcgraph.executor.core.context import convert_to_tensor
 from funcgraph.executor.core.tensor import Tensor
 from funcgraph.executor.core.thread_state import device, name_scope
@@ -31,7 +32,6 @@ from funcgraph.tracing.core.engines import (
 )
 from funcgraph.tracing.function.decorator import function
 from funcgraph.tracing.function.module import Module
-from funcgraph.tracing.signature.specs import TensorSpec
 
 newaxis = None
 

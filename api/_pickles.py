@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 _MOVED = {
-    "executor.indexed_slices": "executor.core.indexed_slices",
+    "executor.indexed_slices": "executor.composite.indexed_slices",
     "executor.remote.cluster_spec": "executor.remote.transport.cluster_spec",
     "executor.remote.credentials": "executor.remote.transport.credentials",
     "executor.tensor": "executor.core.tensor",
@@ -72,7 +72,7 @@ _MOVED = {
     "tracing.arguments": "tracing.signature.arguments",
     "tracing.module": "tracing.function.module",
     "tracing.retracing": "tracing.function.retracing",
-    "tracing.specs": "tracing.signature.specs",
+    "tracing.specs": "executor.composite.tensor_spec",
     "tracing.trace_cache": "tracing.function.trace_cache",
     "tracing.trace_lock": "tracing.function.trace_lock",
 }

@@ -12,9 +12,9 @@ from ...graph.dtypes import DType, as_dtype
 from ...graph.errors import UnimplementedError
 from ...graph.locations import user_location
 from ...graph.shapes import Shape
+from ..composite.indexed_slices import IndexedSlices as IndexedSlices
 from ..core import thread_state
 from ..core.context import convert_to_tensor
-from ..core.indexed_slices import IndexedSlices as IndexedSlices
 from ..core.indexing import slice_arguments, subscript
 from ..core.op_functions import emit
 from ..core.tensor import Readable, Tensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...executor.core.indexed_slices import IndexedSlices
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...tracing.autograph.runtime import converted
 from ...tracing.core.tensor_array import TensorArray
 from ...tracing.core.traced_list import TracedList

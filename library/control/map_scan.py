@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
@@ -17,7 +18,6 @@ from ...tracing.autograph.cond_while import cond, while_loop
 from ...tracing.autograph.runtime import converted
 from ...tracing.core.tensor_array import TensorArray
 from ...tracing.signature import nest
-from ...tracing.signature.specs import TensorSpec
 
 Function = Callable[..., Any]
 

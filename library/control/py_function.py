@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core import thread_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol, to_array
@@ -34,7 +35,6 @@ from ...tracing.autodiff.cotangents import (
 from ...tracing.autodiff.higher_order import recording
 from ...tracing.core.context import executing_eagerly
 from ...tracing.core.subgraphs import Flat
-from ...tracing.signature.specs import TensorSpec
 from .implicit_inputs import ImplicitInputs
 
 Function = Callable[..., Any]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.indexed_slices import IndexedSlices, map_values
 from ...executor.core.context import convert_to_tensor
-from ...executor.core.indexed_slices import IndexedSlices, map_values
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.indexed_slices import IndexedSlices, map_values
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol, to_array
-from ...executor.core.indexed_slices import IndexedSlices, map_values
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import EagerTensor, Tensor

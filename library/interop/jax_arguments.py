@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.jax_runtime import load_jax
 from ...executor.eager.variable import Variable
 from ...executor.runtime.graph_function import GraphFunction
@@ -16,7 +17,6 @@ from ...graph.errors import OutOfRangeError
 from ...tracing.core.concrete import ConcreteFunction
 from ...tracing.signature import nest
 from ...tracing.signature.arguments import Arguments, is_fed
-from ...tracing.signature.specs import TensorSpec
 
 # For one way to call a function: the dtypes of each argument's tensors, by position and by name.
 Declared = dict[int | str, list[DType]]

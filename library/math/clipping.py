@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ...executor.composite.indexed_slices import IndexedSlices, map_values, stored_values
 from ...executor.core.context import convert_to_tensor
-from ...executor.core.indexed_slices import IndexedSlices, map_values, stored_values
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ..linalg.norms import root

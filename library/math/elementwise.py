@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
+from ...executor.composite.indexed_slices import IndexedSlices, map_values
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol
-from ...executor.core.indexed_slices import IndexedSlices, map_values
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...graph import dtypes
@@ -27,7 +28,6 @@ from ...graph.serde.tensors import (
 from ...graph.shapes import Shape
 from ...protos.saved_model_pb2 import StructuredValue, TypeSpecProto
 from ...tracing.signature import nest
-from ...tracing.signature.specs import TensorSpec
 
 
 class VariableSpec(TensorSpec):

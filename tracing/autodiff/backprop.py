@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core import thread_state
 from ...executor.core.context import Context
-from ...executor.core.indexed_slices import IndexedSlices
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import Interceptors, thread

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ...executor.core.indexed_slices import IndexedSlices
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes

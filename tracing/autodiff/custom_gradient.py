@@ -8,10 +8,10 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core import thread_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol
-from ...executor.core.indexed_slices import IndexedSlices
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ...executor.core.indexed_slices import IndexedSlices
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.tensor import Tensor
 from ..core import subgraphs
 from ..core.subgraphs import Flat

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from ...executor.core.indexed_slices import IndexedSlices
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable

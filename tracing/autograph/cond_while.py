@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
@@ -21,7 +22,6 @@ from ..core.context import executing_eagerly
 from ..core.subgraphs import Flat, as_condition
 from ..rewriting.jumps import ANY_EXIT
 from ..signature import nest
-from ..signature.specs import TensorSpec
 from .branches import TracedBranch
 from .frames import Flow
 from .loop_state import LoopState

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
@@ -28,7 +29,6 @@ from ..signature.arguments import (
     is_fed,
     label,
 )
-from ..signature.specs import TensorSpec
 from .call_cache import CachingCallable, CallCache, FlatFunction
 
 

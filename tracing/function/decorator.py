@@ -10,6 +10,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.tensor import LocalTensor
 from ..core import call_cache, engines
 from ..core.call_cache import CachingCallable, CallCache, TensorCall
@@ -18,7 +19,6 @@ from ..guards.checks import Live
 from ..guards.recorder import current
 from ..signature import nest
 from ..signature.arguments import MANY, Arguments, Described, Parameters, are_local, describe
-from ..signature.specs import TensorSpec
 from .given_arguments import Input, Request
 from .trace import Trace
 from .trace_cache import Key, TraceCache, shapes_in

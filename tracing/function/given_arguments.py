@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
 from ...graph.locations import user_location
@@ -22,7 +23,6 @@ from ..guards.values import ABSENT, is_a, is_atom, is_conflict, is_structural, r
 from ..hooks.attributes import plain_slot
 from ..signature import nest
 from ..signature.arguments import Arguments, Identity, Parameters, describe_constant, is_fed, label
-from ..signature.specs import TensorSpec
 from .effects import Effects
 from .recipes import Call, Recipe
 

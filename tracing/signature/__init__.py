@@ -1,1 +1,1 @@
-"""Nested structures, specs and call keys."""
+"""Nested structures and call keys."""

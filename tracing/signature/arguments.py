@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.tensor import LocalTensor, Tensor
 from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable
 from ...graph.shapes import Shape
 from . import nest
-from .specs import TensorSpec
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -7,6 +7,7 @@ import types
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.tensor import LocalTensor, Tensor
 from ....executor.runtime.graph_function import GraphFunction, GraphView
 from ....graph.calls import call_op
@@ -18,7 +19,6 @@ from ....protos.tensor_pb2 import TensorProto
 from ....tracing.core.call_cache import FlatFunction
 from ....tracing.core.concrete import ConcreteFunction, conform, unflattener
 from ....tracing.signature import nest
-from ....tracing.signature.specs import TensorSpec
 from ..structures import OpaqueSpec
 from .matching import Pattern
 from .reach import Reached

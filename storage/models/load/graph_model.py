@@ -7,6 +7,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph.builder import GraphBuilder
 from ....graph.errors import UnimplementedError
@@ -18,7 +19,6 @@ from ....protos.saved_model_pb2 import SignatureDef, TensorInfo, TypeSpecProto, 
 from ....protos.tensor_pb2 import DT_FLOAT, TensorProto
 from ....tracing.signature import nest
 from ....tracing.signature.arguments import Arguments
-from ....tracing.signature.specs import TensorSpec
 from ..structures import OpaqueSpec
 from .functions import LoadedFunction
 from .graph_state import INIT_SIGNATURE, GraphState

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.operators import Operand
 from ....executor.core.tensor import Tensor
 from ....executor.eager.variable import Variable
@@ -16,7 +17,6 @@ from ....graph.shapes import SCALAR
 from ....graph.types import TensorType
 from ....protos.saved_model_pb2 import FunctionSpec
 from ....tracing.signature.arguments import Arguments
-from ....tracing.signature.specs import TensorSpec
 from ..structures import VariableSpec, decode
 from .functions import LoadedFunction
 from .matching import Pattern, python_signature, specs_in

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.operators import Operand
 from ....executor.core.tensor import Tensor
 from ....executor.core.thread_state import thread
@@ -18,7 +19,6 @@ from ....graph.types import TensorType
 from ....protos.saved_model_pb2 import FunctionSpec
 from ....tracing.signature import nest
 from ....tracing.signature.arguments import Arguments, is_fed
-from ....tracing.signature.specs import TensorSpec
 from ..structures import VariableSpec, decode
 
 _Parameter = inspect.Parameter

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.tensor import Tensor
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph import dtypes
@@ -18,7 +19,6 @@ from ....tracing.core.concrete import ConcreteFunction, parameters_of, with_tens
 from ....tracing.function.decorator import Function, uses_of
 from ....tracing.signature import nest
 from ....tracing.signature.arguments import Arguments, Parameters
-from ....tracing.signature.specs import TensorSpec
 from ..load.functions import LoadedFunction
 from ..load.matching import ANY_CALL, specs_in
 from ..load.polymorphic import RestoredFunction

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.op_functions import emit
 from ....graph.custom_gradients import OP_TYPE, Backward, stored_backward
 from ....graph.device_names import ANYWHERE
@@ -19,7 +20,6 @@ from ....tracing.autodiff.backprop import Record, rule_of
 from ....tracing.autodiff.cotangents import dense, gradient_type
 from ....tracing.core.concrete import tensors_in
 from ....tracing.core.context import TracingContext, init_scope
-from ....tracing.signature.specs import TensorSpec
 from ..structures import encode
 
 

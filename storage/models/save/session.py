@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.eager.variable import Variable
 from ....graph import dtypes
 from ....graph.builder import UniqueNames, node_name
@@ -28,7 +29,6 @@ from ....graph.shapes import SCALAR, UNKNOWN, Shape
 from ....protos.graph_pb2 import AttrValue
 from ....protos.saved_model_pb2 import MetaGraphDef, SaverDef, TensorInfo
 from ....protos.tensor_pb2 import TensorProto
-from ....tracing.signature.specs import TensorSpec
 from ...checkpoints.reader import OBJECT_GRAPH_KEY
 from ..load.graph_state import INIT_SIGNATURE
 from .functions import SavedTrace

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.tensor import Tensor
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph import dtypes
@@ -16,7 +17,6 @@ from ....graph.ir import Graph
 from ....graph.serde.tensors import array_to_proto
 from ....protos.tensor_pb2 import TensorProto
 from ....tracing.signature import nest
-from ....tracing.signature.specs import TensorSpec
 from ..load.functions import LoadedFunction
 from ..load.matching import by_parameter, specs_in
 from ..load.polymorphic import RestoredFunction

@@ -8,10 +8,10 @@ from typing import Any
 
 from ...graph.dtypes import DType
 from ...graph.shapes import UNKNOWN, Shape
-from .context import convert_to_tensor
-from .op_functions import emit
-from .operators import Operand
-from .tensor import Tensor
+from ..core.context import convert_to_tensor
+from ..core.op_functions import emit
+from ..core.operators import Operand
+from ..core.tensor import Tensor
 
 
 @dataclasses.dataclass(eq=False, slots=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...executor.core.context import convert_to_tensor
-from ...executor.core.operators import Operand
 from ...graph import dtypes
 from ...graph.dtypes import DType, as_dtype
 from ...graph.shapes import Shape
+from ..core.context import convert_to_tensor
+from ..core.operators import Operand
 
 
 class TensorSpec:

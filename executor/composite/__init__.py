@@ -1,0 +1,1 @@
+"""Type specs, and the composite values that the runtime itself knows."""
