@@ -59,7 +59,7 @@ lint: types build/generated
 # mypy and import-linter find modules by folder, so they get a tree of links laid out as installed.
 types: $(VENV)/.has-lint
 	rm -rf build/typed/funcgraph && mkdir -p build/typed/funcgraph
-	ln -s $(abspath $(wildcard api/*.py) api/_commands api/py.typed $(LAYERS)) build/typed/funcgraph/
+	ln -s $(abspath $(filter-out %/__pycache__,$(wildcard api/*)) $(LAYERS)) build/typed/funcgraph/
 	cd build/typed && $(BIN)/mypy --config-file ../../pyproject.toml -p funcgraph
 
 format: $(VENV)/.has-lint

@@ -70,7 +70,7 @@ from funcgraph.library.random.initializers import (
     random_uniform_initializer,
     zeros_initializer,
 )
-from funcgraph.library.strings import as_string
+from funcgraph.library.text.strings import as_string
 
 space_to_batch_nd = space_to_batch
 

@@ -1,12 +1,18 @@
 """The top-level names of the runtime and the tracer."""
 
-from funcgraph.executor.composite.tensor_spec import TensorSpec
+from funcgraph.executor.composite.indexed_slices import IndexedSlices, IndexedSlicesSpec
+from funcgraph.executor.composite.tensor_spec import (
+    NoneTensorSpec,
+    TensorSpec,
+    type_spec_from_value,
+)
+from funcgraph.executor.composite.type_spec import TypeSpec
 from funcgraph.executor.core.context import convert_to_tensor
 from funcgraph.executor.core.tensor import Tensor
 from funcgraph.executor.core.thread_state import device, name_scope
 from funcgraph.executor.eager.context import EagerContext
 from funcgraph.executor.eager.context import current_context as context
-from funcgraph.executor.eager.variable import IndexedSlices, Variable
+from funcgraph.executor.eager.variable import Variable
 from funcgraph.graph.registry import register_op
 from funcgraph.graph.shapes import Shape as TensorShape
 from funcgraph.library.core.tensors import (
@@ -39,11 +45,14 @@ __all__ = [
     "EagerContext",
     "GradientTape",
     "IndexedSlices",
+    "IndexedSlicesSpec",
     "Module",
+    "NoneTensorSpec",
     "Tensor",
     "TensorShape",
     "TensorSpec",
     "TracingContext",
+    "TypeSpec",
     "UnconnectedGradients",
     "Variable",
     "cond",
@@ -67,5 +76,6 @@ __all__ = [
     "set_tracing_implementation",
     "stop_gradient",
     "switch_case",
+    "type_spec_from_value",
     "while_loop",
 ]

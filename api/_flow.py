@@ -4,10 +4,11 @@ from funcgraph.library.control.map_scan import case, foldl, foldr, map_fn, scan,
 from funcgraph.library.control.printing import print
 from funcgraph.library.control.py_function import numpy_function, py_function
 from funcgraph.tracing.autodiff.custom_gradient import custom_gradient
-from funcgraph.tracing.core.tensor_array import TensorArray
+from funcgraph.tracing.core.tensor_array import TensorArray, TensorArraySpec
 
 __all__ = [
     "TensorArray",
+    "TensorArraySpec",
     "case",
     "custom_gradient",
     "foldl",

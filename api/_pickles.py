@@ -62,6 +62,7 @@ _MOVED = {
     "library.solvers": "library.linalg.solvers",
     "library.sorting": "library.math.sorting",
     "library.spectrograms": "library.signal.spectrograms",
+    "library.strings": "library.text.strings",
     "library.structures": "library.array.nest",
     "library.tensor_protos": "library.interop.tensor_protos",
     "library.tensors": "library.core.tensors",

@@ -1,6 +1,6 @@
 """Functions of string tensors."""
 
-from funcgraph.library.strings import (
+from funcgraph.library.text.strings import (
     as_string,
     join,
     length,

@@ -38,7 +38,7 @@ def lookup(root: Any, path: str) -> Any:
 def public_names(module: Any) -> set[str]:
     names = {name for name in dir(module) if not name.startswith("_")}
     if module is fg:
-        return names - INTERNAL | {"Server"}  # It is imported on first use.
+        return names - INTERNAL
     is_ours = getattr(module, "__name__", "").startswith("funcgraph")
     return set(getattr(module, "__all__", names)) if is_ours else names
 

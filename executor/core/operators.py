@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ...graph import dtypes
 from ...graph.dtypes import DType
 from ...graph.shapes import Shape
+from .composite import Composite
+from .dispatch import BINARY
 from .indexing import subscript
 from .op_functions import emit
 from .thread_state import thread
@@ -17,12 +19,22 @@ if TYPE_CHECKING:
 
 Operator = Callable[[Any, Any], "Tensor"]
 
+_LOGICAL = {f"bitwise_{name}": f"logical_{name}" for name in ("and", "or", "xor")}
 
-def _operator(op_name: str, **for_dtype: str) -> Operator:
+
+def _for_composite(function_name: str, x: Any, y: Any) -> Tensor:
+    """An operator with a composite on its right is the public function, which that overrides."""
+    name = _LOGICAL.get(function_name, function_name) if x.dtype.is_bool else function_name
+    return BINARY[name](x, y)  # type: ignore[no-any-return]
+
+
+def _operator(op_name: str, function_name: str, **for_dtype: str) -> Operator:
     """An operator that is one op. Keywords name other ops to use for some dtypes."""
     others = {dtypes.as_dtype(name): other for name, other in for_dtype.items()}
 
     def apply(x: Any, y: Any) -> Tensor:
+        if isinstance(y, Composite) and not isinstance(y, Operand):
+            return _for_composite(function_name, x, y)
         name = others.get(_dtype_of(x, y), op_name) if others else op_name
         return thread.context.execute(name, (x, y))[0]
 
@@ -39,6 +51,8 @@ def _dtype_of(x: Any, y: Any) -> DType:
 
 def true_divide(x: Any, y: Any) -> Tensor:
     """x / y, where at least one is a tensor. Integers become floats wide enough to hold them."""
+    if isinstance(y, Composite) and not isinstance(y, Operand):
+        return _for_composite("truediv", x, y)
     dtype = _dtype_of(x, y)
     if isinstance(y, Operand) and y.dtype is not dtype:
         raise TypeError(f"Cannot divide {dtype.name} by {y.dtype.name}; use fg.cast first.")
@@ -50,6 +64,8 @@ def true_divide(x: Any, y: Any) -> Tensor:
 
 
 def _matmul(a: Any, b: Any) -> Tensor:
+    if isinstance(b, Composite) and not isinstance(b, Operand):
+        return NotImplemented  # type: ignore[no-any-return]
     a, b = (
         value if isinstance(value, Operand) else thread.context.convert(value, _dtype_of(a, b))
         for value in (a, b)
@@ -62,6 +78,8 @@ def _comparison(op_name: str, against_none: bool) -> Callable[[Any, Any], Any]:
     def compare(x: Any, y: Any) -> Any:
         if y is None:
             return against_none
+        if isinstance(y, Composite) and not isinstance(y, Operand):
+            return NotImplemented
         return thread.context.execute(op_name, (x, y), {"incompatible_shape_error": False})[0]
 
     return compare
@@ -147,33 +165,35 @@ class Operand:
         return thread.context.execute("LogicalNot" if self.dtype.is_bool else "Invert", (self,))[0]
 
     def __add__(self, other: Any) -> Tensor:
+        if isinstance(other, Composite) and not isinstance(other, Operand):
+            return _for_composite("add", self, other)
         op_name = "Add" if self.dtype is dtypes.string else "AddV2"
         return thread.context.execute(op_name, (self, other))[0]
 
-    __radd__ = _reflected(_operator("AddV2", string="Add"))
-    __sub__ = _operator("Sub")
+    __radd__ = _reflected(_operator("AddV2", "add", string="Add"))
+    __sub__ = _operator("Sub", "subtract")
     __rsub__ = _reflected(__sub__)
-    __mul__ = _operator("Mul")
+    __mul__ = _operator("Mul", "multiply")
     __rmul__ = _reflected(__mul__)
     __truediv__ = true_divide
     __rtruediv__ = _reflected(true_divide)
-    __floordiv__ = _operator("FloorDiv")
+    __floordiv__ = _operator("FloorDiv", "floordiv")
     __rfloordiv__ = _reflected(__floordiv__)
-    __mod__ = _operator("FloorMod")
+    __mod__ = _operator("FloorMod", "floormod")
     __rmod__ = _reflected(__mod__)
-    __pow__ = _operator("Pow")
+    __pow__ = _operator("Pow", "pow")
     __rpow__ = _reflected(__pow__)
     __matmul__ = _matmul
     __rmatmul__ = _reflected(_matmul)
-    __and__ = _operator("BitwiseAnd", bool="LogicalAnd")
+    __and__ = _operator("BitwiseAnd", "bitwise_and", bool="LogicalAnd")
     __rand__ = _reflected(__and__)
-    __or__ = _operator("BitwiseOr", bool="LogicalOr")
+    __or__ = _operator("BitwiseOr", "bitwise_or", bool="LogicalOr")
     __ror__ = _reflected(__or__)
-    __xor__ = _operator("BitwiseXor", bool="NotEqual")
+    __xor__ = _operator("BitwiseXor", "bitwise_xor", bool="NotEqual")
     __rxor__ = _reflected(__xor__)
-    __lt__ = _operator("Less")
-    __le__ = _operator("LessEqual")
-    __gt__ = _operator("Greater")
-    __ge__ = _operator("GreaterEqual")
+    __lt__ = _operator("Less", "less")
+    __le__ = _operator("LessEqual", "less_equal")
+    __gt__ = _operator("Greater", "greater")
+    __ge__ = _operator("GreaterEqual", "greater_equal")
     __eq__ = _comparison("Equal", against_none=False)
     __ne__ = _comparison("NotEqual", against_none=True)

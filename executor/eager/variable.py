@@ -12,7 +12,7 @@ from ...graph.dtypes import DType, as_dtype
 from ...graph.errors import UnimplementedError
 from ...graph.locations import user_location
 from ...graph.shapes import Shape
-from ..composite.indexed_slices import IndexedSlices as IndexedSlices
+from ..composite.indexed_slices import IndexedSlices
 from ..core import thread_state
 from ..core.context import convert_to_tensor
 from ..core.indexing import slice_arguments, subscript

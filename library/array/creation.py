@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -35,12 +36,14 @@ def _one(dtype: DType) -> Any:
     return np.ones((), dtype.numpy)
 
 
+@dispatchable
 def fill(dims: Any, value: Any, name: str | None = None, layout: None = None) -> Tensor:
     """A tensor of this shape in which every element is the scalar `value`."""
     _refuse_layout(layout)
     return emit.Fill(dims, value, name=name)
 
 
+@dispatchable
 def zeros(
     shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: None = None
 ) -> Tensor:
@@ -48,6 +51,7 @@ def zeros(
     return fill(shape, _zero(as_dtype(dtype)), name or "zeros", layout)
 
 
+@dispatchable
 def ones(
     shape: Any, dtype: Any = dtypes.float32, name: str | None = None, layout: None = None
 ) -> Tensor:
@@ -55,6 +59,7 @@ def ones(
     return fill(shape, _one(as_dtype(dtype)), name or "ones", layout)
 
 
+@unary_elementwise
 def zeros_like(
     input: Any, dtype: Any = None, name: str | None = None, layout: None = None
 ) -> Tensor:
@@ -66,6 +71,7 @@ def zeros_like(
     return zeros(shape_of(emit, x), dtype, name)
 
 
+@unary_elementwise
 def ones_like(
     input: Any, dtype: Any = None, name: str | None = None, layout: None = None
 ) -> Tensor:
@@ -74,6 +80,7 @@ def ones_like(
     return ones(shape_of(emit, x), x.dtype if dtype is None else dtype, name, layout)
 
 
+@dispatchable
 def range(
     start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str = "range"
 ) -> Tensor:
@@ -90,6 +97,7 @@ def range(
     return emit.Range(*(cast(x, dtype) for x in bounds), name=name)
 
 
+@dispatchable
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: Any = 0) -> Tensor:
     """`num` evenly spaced values along a new axis, from exactly `start` to exactly `stop`."""
     start = convert_to_tensor(start)
@@ -112,6 +120,7 @@ def linspace(start: Any, stop: Any, num: Any, name: str | None = None, axis: Any
     return emit.SelectV2(places == 0, first, between, name=name)
 
 
+@dispatchable
 def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
     """For each vector, its values broadcast over the grid that all of them span.
 
@@ -134,6 +143,7 @@ def meshgrid(*args: Any, **kwargs: Any) -> list[Tensor]:
     return [emit.BroadcastTo(line, sizes, name=name) for line in lines]
 
 
+@dispatchable
 def one_hot(
     indices: Any,
     depth: Any,
@@ -162,6 +172,7 @@ def one_hot(
     return emit.OneHot(indices, depth, *values, axis=axis, name=name)
 
 
+@dispatchable
 def sequence_mask(
     lengths: Any, maxlen: Any = None, dtype: Any = dtypes.bool, name: str | None = None
 ) -> Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -13,11 +14,13 @@ from ...ops.array.strided_slice import MASKS
 from ...ops.core.operands import size_along
 
 
+@dispatchable
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
     """The block of a given size that starts at `begin`. A size of -1 reaches to the end."""
     return emit.Slice(input_, begin, size, name=name)
 
 
+@dispatchable
 def strided_slice(
     input_: Any,
     begin: Any,
@@ -52,6 +55,7 @@ def strided_slice(
     return part
 
 
+@dispatchable
 def gather(
     params: Any,
     indices: Any,
@@ -69,6 +73,7 @@ def gather(
     return emit.GatherV2(params, indices, axis, batch_dims=batch_dims, name=name)
 
 
+@dispatchable
 def gather_nd(
     params: Any,
     indices: Any,
@@ -103,6 +108,7 @@ def _with_batch_coordinates(params: Tensor, indices: Tensor, batch_dims: int) ->
     return emit.ConcatV2([*columns, indices], -1)
 
 
+@dispatchable
 def scatter_nd(
     indices: Any, updates: Any, shape: Any, bad_indices_policy: str = "", name: str | None = None
 ) -> Tensor:
@@ -110,6 +116,7 @@ def scatter_nd(
     return emit.ScatterNd(indices, updates, shape, bad_indices_policy=bad_indices_policy, name=name)
 
 
+@dispatchable
 def tensor_scatter_nd_update(
     tensor: Any, indices: Any, updates: Any, name: str | None = None
 ) -> Tensor:
@@ -117,6 +124,7 @@ def tensor_scatter_nd_update(
     return emit.TensorScatterUpdate(tensor, indices, updates, name=name)
 
 
+@dispatchable
 def tensor_scatter_nd_add(
     tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
 ) -> Tensor:
@@ -125,6 +133,7 @@ def tensor_scatter_nd_add(
     return emit.TensorScatterAdd(tensor, indices, updates, bad_indices_policy=policy, name=name)
 
 
+@dispatchable
 def tensor_scatter_nd_sub(
     tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
 ) -> Tensor:
@@ -133,6 +142,7 @@ def tensor_scatter_nd_sub(
     return emit.TensorScatterSub(tensor, indices, updates, bad_indices_policy=policy, name=name)
 
 
+@dispatchable
 def tensor_scatter_nd_min(
     tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
 ) -> Tensor:
@@ -141,6 +151,7 @@ def tensor_scatter_nd_min(
     return emit.TensorScatterMin(tensor, indices, updates, bad_indices_policy=policy, name=name)
 
 
+@dispatchable
 def tensor_scatter_nd_max(
     tensor: Any, indices: Any, updates: Any, bad_indices_policy: str = "", name: str | None = None
 ) -> Tensor:
@@ -149,6 +160,7 @@ def tensor_scatter_nd_max(
     return emit.TensorScatterMax(tensor, indices, updates, bad_indices_policy=policy, name=name)
 
 
+@dispatchable
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
     """`x` where the condition holds and `y` elsewhere, all three broadcast.
 
@@ -161,6 +173,7 @@ def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None)
     return emit.SelectV2(condition, x, y, name=name)
 
 
+@dispatchable
 def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str = "boolean_mask") -> Tensor:
     """The slices for which the mask is true. Its axes, which start at `axis`, become one."""
     tensor, mask = convert_to_tensor(tensor), convert_to_tensor(mask)
@@ -180,6 +193,7 @@ def boolean_mask(tensor: Any, mask: Any, axis: Any = None, name: str = "boolean_
     return emit.GatherV2(tensor, emit.Squeeze(emit.Where(mask), squeeze_dims=[1]), start, name=name)
 
 
+@dispatchable
 def dynamic_partition(
     data: Any, partitions: Any, num_partitions: int, name: str | None = None
 ) -> list[Tensor]:
@@ -188,6 +202,7 @@ def dynamic_partition(
     return list(op(data, partitions, num_partitions=num_partitions, name=name))
 
 
+@dispatchable
 def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
     """One tensor in which `result[indices[m][i]] == data[m][i]`. The last of a tie wins."""
     if len(indices) != len(data):
@@ -195,11 +210,13 @@ def dynamic_stitch(indices: Any, data: Any, name: str | None = None) -> Tensor:
     return emit.DynamicStitch(indices, data, name=name)
 
 
+@dispatchable
 def invert_permutation(x: Any, name: str | None = None) -> Tensor:
     """The y for which y[x[i]] = i."""
     return emit.InvertPermutation(x, name=name)
 
 
+@dispatchable
 def unravel_index(indices: Any, dims: Any, name: str | None = None) -> Tensor:
     """The coordinates of flat indices into an array of shape `dims`, one row for each axis."""
     return emit.UnravelIndex(indices, dims, name=name)

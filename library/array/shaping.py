@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -18,26 +19,31 @@ from ..core import traced_lists
 from ..core.tensors import is_tensor
 
 
+@dispatchable
 def shape(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The sizes as a vector, int32 by default. Unlike `x.shape`, it is always complete."""
     return emit.Shape(input, out_type=out_type, name=name)
 
 
+@dispatchable
 def shape_n(input: Any, out_type: Any = dtypes.int32, name: str | None = None) -> list[Tensor]:
     """The shape of each of some tensors of one dtype."""
     return list(emit.several.ShapeN(input, out_type=out_type, name=name))
 
 
+@dispatchable
 def size(input: Any, out_type: Any = None, name: str | None = None) -> Tensor:
     """The number of elements, int32 by default."""
     return emit.Size(input, out_type=out_type, name=name)
 
 
+@dispatchable
 def rank(input: Any, name: str | None = None) -> Tensor:
     """The number of axes."""
     return emit.Rank(input, name=name)
 
 
+@dispatchable
 def ensure_shape(x: Any, shape: Any, name: str | None = None) -> Tensor:
     """`x`, checked against a partial shape when it is computed, and known to have it from now."""
     return emit.EnsureShape(x, shape=Shape(shape), name=name)
@@ -48,16 +54,19 @@ def broadcast_static_shape(shape_x: Any, shape_y: Any) -> Shape:
     return broadcast(Shape(shape_x), Shape(shape_y))
 
 
+@dispatchable
 def broadcast_dynamic_shape(shape_x: Any, shape_y: Any) -> Tensor:
     """The shape that two vectors of sizes broadcast to."""
     return emit.BroadcastArgs(shape_x, shape_y)
 
 
+@dispatchable
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
     """The input, repeated along new leading axes and axes of size 1 until it has this shape."""
     return emit.BroadcastTo(input, shape, name=name)
 
 
+@dispatchable
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape, of which one size may be -1 for "the rest"."""
     if isinstance(shape, numbers.Integral) or (is_tensor(shape) and shape.shape.rank == 0):
@@ -65,6 +74,7 @@ def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     return emit.Reshape(tensor, shape, name=name)
 
 
+@dispatchable
 def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
     """The input with a new axis of size 1."""
     if axis is None:
@@ -72,12 +82,14 @@ def expand_dims(input: Any, axis: Any, name: str | None = None) -> Tensor:
     return emit.ExpandDims(input, axis, name=name)
 
 
+@dispatchable
 def squeeze(input: Any, axis: Any = None, name: str | None = None) -> Tensor:
     """The input without the given axes, which must have size 1, or else without all such axes."""
     axes = [axis] if isinstance(axis, numbers.Integral) else axis
     return emit.Squeeze(input, squeeze_dims=axes, name=name)
 
 
+@dispatchable
 def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str = "transpose") -> Tensor:
     """Axis `i` of the result is axis `perm[i]` of `a`. By default the axes are reversed."""
     a = convert_to_tensor(a)
@@ -89,16 +101,19 @@ def transpose(a: Any, perm: Any = None, conjugate: bool = False, name: str = "tr
     return op(a, perm, name=name)
 
 
+@dispatchable
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
     """The tensor with its elements in reverse order along each of a list of axes."""
     return emit.ReverseV2(tensor, axis, name=name)
 
 
+@dispatchable
 def roll(input: Any, shift: Any, axis: Any, name: str | None = None) -> Tensor:
     """Shifts elements toward higher indices. Those that fall off the end come back in front."""
     return emit.Roll(input, shift, axis, name=name)
 
 
+@dispatchable
 def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
     """Tensors of one shape, joined along a new axis."""
     if isinstance(values, TracedList) and axis != 0:
@@ -114,11 +129,13 @@ def stack(values: Any, axis: int = 0, name: str = "stack") -> Tensor:
     return emit.Pack(values, axis=axis, name=name)
 
 
+@dispatchable
 def parallel_stack(values: Any, name: str = "parallel_stack") -> Tensor:
     """`stack`, along a new first axis."""
     return stack(values, name=name)
 
 
+@dispatchable
 def unstack(
     value: Any, num: int | None = None, axis: int = 0, name: str = "unstack"
 ) -> list[Tensor]:
@@ -131,6 +148,7 @@ def unstack(
     return list(emit.several.Unpack(value, num=num, axis=axis, name=name))
 
 
+@dispatchable
 def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
     """Tensors joined end to end along an axis."""
     if isinstance(values, TracedList):
@@ -141,6 +159,7 @@ def concat(values: Any, axis: Any, name: str = "concat") -> Tensor:
     return emit.ConcatV2(values, axis, name=name)
 
 
+@dispatchable
 def split(
     value: Any, num_or_size_splits: Any, axis: Any = 0, num: int | None = None, name: str = "split"
 ) -> list[Tensor]:
@@ -156,11 +175,13 @@ def split(
     return list(emit.several.SplitV(value, sizes, axis, num_split=num, name=name))
 
 
+@dispatchable
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
     """`multiples[i]` copies of the input, end to end along each axis `i`."""
     return emit.Tile(input, multiples, name=name)
 
 
+@dispatchable
 def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None = None) -> Tensor:
     """Each slice along an axis, repeated in place. Without an axis the input is flattened.
 
@@ -195,6 +216,7 @@ def repeat(input: Any, repeats: Any, axis: int | None = None, name: str | None =
     return emit.GatherV2(x, sources, axis, name=name)
 
 
+@dispatchable
 def pad(
     tensor: Any,
     paddings: Any,

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.context import current_context
@@ -36,6 +37,7 @@ def Assert(
     emit.several.Assert(condition, data, summarize=summarize, name=name)
 
 
+@unary_elementwise
 def check_numerics(tensor: Any, message: str, name: str | None = None) -> Tensor:
     """The tensor, which raises InvalidArgumentError if it or its gradient is not finite."""
     return emit.CheckNumerics(tensor, message=message, name=name)

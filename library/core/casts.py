@@ -9,6 +9,7 @@ import numpy as np
 
 from ...executor.composite.indexed_slices import IndexedSlices, map_values
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import binary_elementwise, dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
@@ -19,6 +20,7 @@ from .tensors import unwrapped
 COMPLEX_OF = {dtypes.float32: dtypes.complex64, dtypes.float64: dtypes.complex128}
 
 
+@unary_elementwise
 def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     """x in another dtype. Floats become integers by rounding towards zero."""
     if isinstance(x, IndexedSlices):
@@ -27,6 +29,7 @@ def cast(x: Any, dtype: Any, name: str | None = None) -> Tensor:
     return tensor if tensor.dtype is dtype else emit.Cast(tensor, DstT=dtype, name=name)
 
 
+@unary_elementwise
 def saturate_cast(value: Any, dtype: Any, name: str | None = None) -> Tensor:
     """`cast`, with values that the dtype cannot hold moved to the nearest that it can."""
     value, dtype = convert_to_tensor(value), as_dtype(dtype)
@@ -48,11 +51,13 @@ def _nearest_inside(dtype: DType, bound: Any) -> Any:
     return np.nextafter(nearest, np.zeros_like(nearest)) if is_beyond else nearest
 
 
+@dispatchable
 def bitcast(input: Any, type: Any, name: str | None = None) -> Tensor:
     """The same bytes as another dtype. A change of element size adds or removes a last axis."""
     return emit.Bitcast(input, type=type, name=name)
 
 
+@binary_elementwise
 def complex(real: Any, imag: Any, name: str | None = None) -> Tensor:
     """The complex numbers with these parts, which are both float32 or both float64."""
     real, imag = unwrapped(real), unwrapped(imag)
@@ -66,12 +71,14 @@ def complex(real: Any, imag: Any, name: str | None = None) -> Tensor:
     return emit.Complex(real, imag, Tout=COMPLEX_OF[real.dtype], name=name)
 
 
+@unary_elementwise
 def real(input: Any, name: str | None = None) -> Tensor:
     """The real part."""
     x = _numeric(input)
     return emit.Real(x, Tout=x.dtype.real_dtype, name=name) if x.dtype.is_complex else x
 
 
+@unary_elementwise
 def imag(input: Any, name: str | None = None) -> Tensor:
     """The imaginary part, which is zero for real numbers."""
     x = convert_to_tensor(input)
@@ -80,6 +87,7 @@ def imag(input: Any, name: str | None = None) -> Tensor:
     return emit.ZerosLike(x, name=name)
 
 
+@unary_elementwise
 def angle(input: Any, name: str | None = None) -> Tensor:
     """The argument, from -pi to pi. For real numbers it is 0 or pi."""
     x = convert_to_tensor(input)
@@ -88,6 +96,7 @@ def angle(input: Any, name: str | None = None) -> Tensor:
     return emit.SelectV2(x < 0, math.pi, emit.ZerosLike(x), name=name)
 
 
+@unary_elementwise
 def conj(x: Any, name: str | None = None) -> Tensor:
     """The complex conjugate."""
     tensor = _numeric(x)

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ...executor.composite.indexed_slices import IndexedSlices, map_values
+from ...executor.core.composite import Composite
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol, to_array
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import EagerTensor, Tensor
 from ...graph.dtypes import NUMERIC, as_dtype
 from ...graph.shapes import Shape
+from ...tracing.signature import nest
 
 
 def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Const") -> Tensor:
@@ -31,8 +33,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
 
 
 def is_tensor(x: Any) -> bool:
-    """Whether this is a tensor or a variable."""
-    return isinstance(x, Operand)
+    """Whether this is a tensor, a variable, or a value such as a ragged or sparse tensor."""
+    return isinstance(x, Operand) or (isinstance(x, Composite) and x._is_tensor_like)
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:
@@ -48,20 +50,23 @@ def get_static_value(tensor: Any, partial: bool = False) -> Any:
     return None if known is None else known.copy()[()]
 
 
+@dispatchable
 def identity(input: Any, name: str | None = None) -> Tensor:
     """A tensor with the same value, on the current device."""
-    if isinstance(input, IndexedSlices):
-        return map_values(emit.Identity, input)
+    if isinstance(input, Composite):
+        return nest.map_structure(emit.Identity, input)  # type: ignore[no-any-return]
     return emit.Identity(input, name=name)
 
 
+@dispatchable
 def stop_gradient(input: Any, name: str | None = None) -> Tensor:
     """A tensor with the same value, which gradients treat as a constant."""
-    if isinstance(input, IndexedSlices):
-        return map_values(emit.StopGradient, input)
+    if isinstance(input, Composite):
+        return nest.map_structure(emit.StopGradient, input)  # type: ignore[no-any-return]
     return emit.StopGradient(input, name=name)
 
 
+@dispatchable
 def identity_n(input: Any, name: str | None = None) -> list[Tensor]:
     """`identity` for each of a list of tensors."""
     copies: list[Tensor] = emit.several.IdentityN(list(input), name=name)

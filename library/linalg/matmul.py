@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph.shapes import Dim
@@ -23,6 +24,7 @@ _GUESSED_SIZE = 32
 _PATH_SEARCHES = ("greedy", "optimal", "branch-2", "branch-all", "auto")
 
 
+@dispatchable
 def matmul(
     a: Any,
     b: Any,
@@ -58,6 +60,7 @@ def matmul(
     return emit.BatchMatMulV2(a, b, adj_x=flip_a, adj_y=flip_b, name=name)
 
 
+@dispatchable
 def matvec(
     a: Any,
     b: Any,
@@ -72,11 +75,13 @@ def matvec(
     return emit.Squeeze(column, squeeze_dims=[-1], name=name)
 
 
+@dispatchable
 def cross(a: Any, b: Any, name: str | None = None) -> Tensor:
     """The cross product of each pair of 3-vectors, which lie along the last axis."""
     return emit.Cross(a, b, name=name)
 
 
+@dispatchable
 def einsum(equation: str, *inputs: Any, **kwargs: Any) -> Tensor:
     """Sums of products in Einstein's notation, such as "bij,bjk->bik" or "...ii".
 
@@ -130,6 +135,7 @@ def _cheapest_pair(
     return min(choices)[1:]
 
 
+@dispatchable
 def tensordot(a: Any, b: Any, axes: Any, name: str | None = None) -> Tensor:
     """Sum products over a's last and b's first `axes` axes, or over a pair of lists of axes."""
     a, b = convert_to_tensor(a), convert_to_tensor(b)

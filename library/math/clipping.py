@@ -10,12 +10,14 @@ from typing import Any
 
 from ...executor.composite.indexed_slices import IndexedSlices, map_values, stored_values
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ..linalg.norms import root
 from .reductions import reduce_sum
 
 
+@unary_elementwise
 def clip_by_value(
     t: Any, clip_value_min: Any, clip_value_max: Any, name: str | None = None
 ) -> Tensor:
@@ -28,6 +30,7 @@ def clip_by_value(
     return clipped
 
 
+@dispatchable
 def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = None) -> Tensor:
     """t, scaled down wherever its Euclidean norm over `axes` exceeds `clip_norm`."""
     if isinstance(t, IndexedSlices):
@@ -40,12 +43,14 @@ def clip_by_norm(t: Any, clip_norm: Any, axes: Any = None, name: str | None = No
     return emit.RealDiv(scaled, emit.Maximum(norm, limit), name=name)
 
 
+@dispatchable
 def global_norm(t_list: Sequence[Any], name: str | None = None) -> Tensor:
     """The Euclidean norm of all these tensors' elements together. Any None is left out."""
     squares = [reduce_sum(emit.Square(stored_values(t))) for t in _tensors(t_list) if t is not None]
     return emit.Sqrt(emit.AddN(squares) if squares else 0.0, name=name)
 
 
+@dispatchable
 def clip_by_global_norm(
     t_list: Sequence[Any], clip_norm: Any, use_norm: Any = None, name: str | None = None
 ) -> tuple[list[Any], Tensor]:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from ...executor.composite.indexed_slices import IndexedSlices, map_values
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol
+from ...executor.core.dispatch import binary_elementwise, dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
@@ -33,7 +34,7 @@ def _unary(public_name: str, op_name: str) -> UnaryFunction:
         return thread.context.execute(op_name, (x,), name=name)[0]
 
     _describe(function, public_name, op_name)
-    return function
+    return unary_elementwise(function)
 
 
 def _binary(public_name: str, op_name: str) -> BinaryFunction:
@@ -41,7 +42,7 @@ def _binary(public_name: str, op_name: str) -> BinaryFunction:
         return thread.context.execute(op_name, (x, y), name=name)[0]
 
     _describe(function, public_name, op_name)
-    return function
+    return binary_elementwise(function)
 
 
 def _describe(function: Any, public_name: str, op_name: str) -> None:
@@ -123,6 +124,7 @@ left_shift = _binary("left_shift", "LeftShift")
 right_shift = _binary("right_shift", "RightShift")
 
 
+@binary_elementwise
 def add(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x + y. Strings are joined."""
     if has_tensor_protocol(y):
@@ -131,6 +133,7 @@ def add(x: Any, y: Any, name: str | None = None) -> Tensor:
     return (emit.Add if x.dtype is dtypes.string else emit.AddV2)(x, y, name=name)
 
 
+@dispatchable
 def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     """The sum of tensors of one shape and dtype."""
     if isinstance(inputs, TracedList):
@@ -142,6 +145,7 @@ def add_n(inputs: Iterable[Any], name: str | None = None) -> Tensor:
     return emit.AddN(terms, name=name) if terms[1:] else emit.Identity(terms[0], name=name)
 
 
+@dispatchable
 def accumulate_n(
     inputs: Sequence[Any], shape: Any = None, tensor_dtype: Any = None, name: str | None = None
 ) -> Tensor:
@@ -153,6 +157,7 @@ def accumulate_n(
     return total
 
 
+@binary_elementwise
 def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor:
     """x times a scalar."""
     if isinstance(x, IndexedSlices):
@@ -164,16 +169,19 @@ def scalar_mul(scalar: Any, x: Any, name: str | None = None) -> Tensor:
     return emit.Mul(scalar, x, name=name)
 
 
+@binary_elementwise
 def divide(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x / y. Integers of up to 16 bits give float32, and wider ones float64."""
     return emit.RealDiv(*_as_inexact(x, y), name=name)
 
 
+@binary_elementwise
 def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:
     """The same as `divide`."""
     return divide(x, y, name)
 
 
+@binary_elementwise
 def divide_no_nan(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x / y, or 0 where y is 0. Integers become floats, as in `divide`."""
     return emit.DivNoNan(*_as_inexact(x, y), name=name)
@@ -189,11 +197,13 @@ def _as_inexact(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     return emit.Cast(x, DstT=wide), emit.Cast(y, DstT=wide)
 
 
+@unary_elementwise
 def reciprocal_no_nan(x: Any, name: str | None = None) -> Tensor:
     """1 / x, or 0 where x is 0."""
     return emit.DivNoNan(1, convert_to_tensor(x), name=name)
 
 
+@unary_elementwise
 def abs(x: Any, name: str | None = None) -> Tensor:
     """|x|, which is real for complex numbers."""
     x = convert_to_tensor(x)
@@ -202,48 +212,57 @@ def abs(x: Any, name: str | None = None) -> Tensor:
     return emit.Abs(x, name=name)
 
 
+@unary_elementwise
 def round(x: Any, name: str | None = None) -> Tensor:
     """The nearest whole number; ties go to the even one."""
     x = convert_to_tensor(x)
     return x if x.dtype.is_integer else emit.Round(x, name=name)
 
 
+@binary_elementwise
 def atan2(y: Any, x: Any, name: str | None = None) -> Tensor:
     """The angle of the point (x, y), from -pi to pi."""
     return emit.Atan2(y, x, name=name)
 
 
+@unary_elementwise
 def softplus(features: Any, name: str | None = None) -> Tensor:
     """log(1 + exp(features)), without overflow."""
     return emit.Softplus(features, name=name)
 
 
+@unary_elementwise
 def log_sigmoid(x: Any, name: str | None = None) -> Tensor:
     """log(sigmoid(x)), accurate for very negative x."""
     return emit.Neg(emit.Softplus(emit.Neg(x)), name=name)
 
 
+@unary_elementwise
 def erfcinv(x: Any, name: str | None = None) -> Tensor:
     """The inverse of erfc."""
     return emit.Mul(emit.Ndtri(0.5 * convert_to_tensor(x)), -math.sqrt(0.5), name=name)
 
 
+@binary_elementwise
 def polygamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     """The derivative of order `a` of digamma."""
     return emit.Polygamma(a, x, name=name)
 
 
+@binary_elementwise
 def zeta(x: Any, q: Any, name: str | None = None) -> Tensor:
     """The Hurwitz zeta function: the sum of (q + n)^-x over n = 0, 1, ..."""
     return emit.Zeta(x, q, name=name)
 
 
+@dispatchable
 def lbeta(x: Any, name: str | None = None) -> Tensor:
     """The logarithm of the multivariate beta function, over the last axis."""
     x = convert_to_tensor(x)
     return emit.Sub(emit.Sum(lgamma(x), -1), lgamma(emit.Sum(x, -1)), name=name)
 
 
+@dispatchable
 def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Tensor:
     """The polynomial with these coefficients, highest power first, at x."""
     if not isinstance(coeffs, list):
@@ -255,36 +274,43 @@ def polyval(coeffs: Sequence[Any], x: Any, name: str | None = None) -> Tensor:
     return functools.reduce(lambda total, term: emit.AddV2(total * x, term, name=name), terms)
 
 
+@binary_elementwise
 def equal(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x == y. Unlike the operator, it refuses shapes that do not broadcast."""
     return emit.Equal(x, y, name=name)
 
 
+@binary_elementwise
 def not_equal(x: Any, y: Any, name: str | None = None) -> Tensor:
     """x != y. Unlike the operator, it refuses shapes that do not broadcast."""
     return emit.NotEqual(x, y, name=name)
 
 
+@binary_elementwise
 def logical_xor(x: Any, y: Any, name: str | None = "LogicalXor") -> Tensor:
     """Whether just one of the two holds."""
     return emit.LogicalAnd(logical_or(x, y), logical_not(logical_and(x, y)), name=name)
 
 
+@binary_elementwise
 def igamma(a: Any, x: Any, name: str | None = None) -> Tensor:
     """The lower regularized incomplete gamma function."""
     return emit.Igamma(a, x, name=name)
 
 
+@binary_elementwise
 def igammac(a: Any, x: Any, name: str | None = None) -> Tensor:
     """The upper regularized incomplete gamma function, 1 - igamma(a, x)."""
     return emit.Igammac(a, x, name=name)
 
 
+@dispatchable
 def betainc(a: Any, b: Any, x: Any, name: str | None = None) -> Tensor:
     """The regularized incomplete beta function."""
     return emit.Betainc(a, b, x, name=name)
 
 
+@binary_elementwise
 def nextafter(x1: Any, x2: Any, name: str | None = None) -> Tensor:
     """The float next to `x1`, in the direction of `x2`."""
     return emit.NextAfter(x1, x2, name=name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -32,7 +33,7 @@ def _reducer(public_name: str, op_name: str, result: str) -> ReduceFunction:
     hint = dtypes.bool if op_name in ("All", "Any") else None
     function.__name__ = function.__qualname__ = public_name
     function.__doc__ = f"{result} along `axis`, which is one axis, several, or None for all."
-    return function
+    return dispatchable(function)
 
 
 reduce_sum = _reducer("reduce_sum", "Sum", "The sum")
@@ -49,6 +50,7 @@ def _squared_magnitude(x: Tensor) -> Tensor:
     return real(x * conj(x)) if x.dtype.is_complex else emit.Square(x)
 
 
+@dispatchable
 def reduce_variance(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
@@ -60,6 +62,7 @@ def reduce_variance(
     return reduce_mean(_squared_magnitude(deviations), axis, keepdims, name)
 
 
+@dispatchable
 def reduce_std(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
@@ -67,6 +70,7 @@ def reduce_std(
     return emit.Sqrt(reduce_variance(input_tensor, axis, keepdims), name=name)
 
 
+@dispatchable
 def reduce_logsumexp(
     input_tensor: Any, axis: Any = None, keepdims: bool = False, name: str | None = None
 ) -> Tensor:
@@ -78,6 +82,7 @@ def reduce_logsumexp(
     return emit.AddV2(emit.Log(total), reduce_sum(shift, axis, keepdims), name=name)
 
 
+@dispatchable
 def count_nonzero(
     input: Any,
     axis: Any = None,
@@ -91,6 +96,7 @@ def count_nonzero(
     return cast(reduce_sum(cast(marks, dtypes.int64), axis, bool(keepdims)), dtype, name)
 
 
+@dispatchable
 def zero_fraction(value: Any, name: str | None = None) -> Tensor:
     """The share of the elements that are zero, as a float32. NaN if there are none."""
     x = convert_to_tensor(value)
@@ -99,6 +105,7 @@ def zero_fraction(value: Any, name: str | None = None) -> Tensor:
     return emit.RealDiv(zeros, cast(size, dtypes.float32), name=name)
 
 
+@dispatchable
 def l2_normalize(
     x: Any, axis: Any = None, epsilon: Any = 1e-12, name: str | None = None, dim: Any = None
 ) -> Tensor:
@@ -110,6 +117,7 @@ def l2_normalize(
     return emit.Mul(x, cast(emit.Rsqrt(emit.Maximum(total, epsilon)), x.dtype), name=name)
 
 
+@dispatchable
 def argmax(
     input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
@@ -117,6 +125,7 @@ def argmax(
     return emit.ArgMax(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
+@dispatchable
 def argmin(
     input: Any, axis: Any = None, output_type: Any = dtypes.int64, name: str | None = None
 ) -> Tensor:
@@ -124,6 +133,7 @@ def argmin(
     return emit.ArgMin(input, 0 if axis is None else axis, output_type=output_type, name=name)
 
 
+@dispatchable
 def top_k(
     input: Any,
     k: Any = 1,
@@ -135,6 +145,7 @@ def top_k(
     return emit.several.TopKV2(input, k, sorted=sorted, index_type=index_type, name=name)
 
 
+@dispatchable
 def cumsum(
     x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
 ) -> Tensor:
@@ -142,6 +153,7 @@ def cumsum(
     return emit.Cumsum(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
+@dispatchable
 def cumprod(
     x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
 ) -> Tensor:
@@ -149,6 +161,7 @@ def cumprod(
     return emit.Cumprod(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
+@dispatchable
 def cumulative_logsumexp(
     x: Any, axis: Any = 0, exclusive: bool = False, reverse: bool = False, name: str | None = None
 ) -> Tensor:
@@ -156,12 +169,14 @@ def cumulative_logsumexp(
     return emit.CumulativeLogsumexp(x, axis, exclusive=exclusive, reverse=reverse, name=name)
 
 
+@dispatchable
 def is_non_decreasing(x: Any, name: str | None = None) -> Tensor:
     """Whether no element, in row-major order, is less than the one before."""
     flat = emit.Reshape(x, [-1])
     return reduce_all(flat[:-1] <= flat[1:], name=name)
 
 
+@dispatchable
 def is_strictly_increasing(x: Any, name: str | None = None) -> Tensor:
     """Whether each element, in row-major order, is greater than the one before."""
     flat = emit.Reshape(x, [-1])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph.dtypes import int32, int64
@@ -13,31 +14,37 @@ from ..core.tensors import get_static_value
 from .reductions import reduce_all, reduce_max
 
 
+@dispatchable
 def segment_sum(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
     """The sum of each run of rows with the same id. The ids must be sorted."""
     return emit.SegmentSum(data, segment_ids, name=name)
 
 
+@dispatchable
 def segment_mean(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
     """The mean of each run of rows with the same id. The ids must be sorted."""
     return emit.SegmentMean(data, segment_ids, name=name)
 
 
+@dispatchable
 def segment_prod(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
     """The product of each run of rows with the same id. The ids must be sorted."""
     return emit.SegmentProd(data, segment_ids, name=name)
 
 
+@dispatchable
 def segment_max(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
     """The maximum of each run of rows with the same id. The ids must be sorted."""
     return emit.SegmentMax(data, segment_ids, name=name)
 
 
+@dispatchable
 def segment_min(data: Any, segment_ids: Any, name: str | None = None) -> Tensor:
     """The minimum of each run of rows with the same id. The ids must be sorted."""
     return emit.SegmentMin(data, segment_ids, name=name)
 
 
+@dispatchable
 def unsorted_segment_sum(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -45,6 +52,7 @@ def unsorted_segment_sum(
     return emit.UnsortedSegmentSum(data, segment_ids, num_segments, name=name)
 
 
+@dispatchable
 def unsorted_segment_prod(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -52,6 +60,7 @@ def unsorted_segment_prod(
     return emit.UnsortedSegmentProd(data, segment_ids, num_segments, name=name)
 
 
+@dispatchable
 def unsorted_segment_max(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -59,6 +68,7 @@ def unsorted_segment_max(
     return emit.UnsortedSegmentMax(data, segment_ids, num_segments, name=name)
 
 
+@dispatchable
 def unsorted_segment_min(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -66,6 +76,7 @@ def unsorted_segment_min(
     return emit.UnsortedSegmentMin(data, segment_ids, num_segments, name=name)
 
 
+@dispatchable
 def unsorted_segment_mean(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -74,6 +85,7 @@ def unsorted_segment_mean(
     return total / sizes
 
 
+@dispatchable
 def unsorted_segment_sqrt_n(
     data: Any, segment_ids: Any, num_segments: Any, name: str | None = None
 ) -> Tensor:
@@ -91,6 +103,7 @@ def _totals_and_sizes(data: Any, ids: Any, count: Any, name: str | None) -> tupl
     return total, cast(emit.Reshape(sizes, column), total.dtype)
 
 
+@dispatchable
 def bincount(
     arr: Any,
     weights: Any = None,
@@ -126,6 +139,7 @@ def bincount(
     return emit.DenseBincount(values, size, weights, binary_output=binary_output, name=name)
 
 
+@dispatchable
 def confusion_matrix(
     labels: Any,
     predictions: Any,

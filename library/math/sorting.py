@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -14,6 +15,7 @@ from ...ops.core.operands import size_along
 from ..linalg.matrices import as_rows
 
 
+@dispatchable
 def sort(
     values: Any, axis: Any = -1, direction: str = "ASCENDING", name: str | None = None
 ) -> Tensor:
@@ -21,6 +23,7 @@ def sort(
     return _sorted(values, axis, direction, name, wants_indices=False)
 
 
+@dispatchable
 def argsort(
     values: Any,
     axis: Any = -1,
@@ -70,6 +73,7 @@ def _swap_with_last(x: Tensor, axis: int) -> Any:
     return [*range(axis), rank - 1, *range(axis + 1, rank - 1), axis]
 
 
+@dispatchable
 def searchsorted(
     sorted_sequence: Any,
     values: Any,
@@ -90,11 +94,13 @@ def searchsorted(
     return emit.Reshape(found, shape_of(emit, values), name=name)
 
 
+@dispatchable
 def unique(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
     """`(y, idx)`: a vector's distinct elements in order of appearance, with `y[idx] == x`."""
     return emit.several.Unique(x, out_idx=out_idx, name=name)
 
 
+@dispatchable
 def unique_with_counts(x: Any, out_idx: Any = dtypes.int32, name: str | None = None) -> Any:
     """`(y, idx, count)`: as `unique`, and how often each distinct element appears."""
     return emit.several.UniqueWithCounts(x, out_idx=out_idx, name=name)

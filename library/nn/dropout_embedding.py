@@ -6,6 +6,7 @@ import numbers
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...ops.core.base import shape_of
@@ -15,6 +16,7 @@ from ..math.clipping import clip_by_norm
 from ..random.basic import pick_seeds, uniform
 
 
+@dispatchable
 def bias_add(
     value: Any, bias: Any, data_format: str | None = None, name: str | None = None
 ) -> Tensor:
@@ -26,6 +28,7 @@ def bias_add(
     raise ValueError(f"`data_format` must look like 'N...C' or 'NC...', but is {data_format!r}.")
 
 
+@dispatchable
 def dropout(
     x: Any, rate: Any, noise_shape: Any = None, seed: int | None = None, name: str | None = None
 ) -> Tensor:
@@ -55,6 +58,7 @@ def dropout(
     return emit.SelectV2(is_kept, scaled, 0, name=name)
 
 
+@dispatchable
 def embedding_lookup(
     params: Any, ids: Any, max_norm: Any = None, name: str | None = None
 ) -> Tensor:

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ..core.asserts import (
@@ -17,6 +18,7 @@ from ..core.asserts import (
 from ..linalg.matrices import as_rows, move_axes_last
 
 
+@dispatchable
 def softmax_cross_entropy_with_logits(
     labels: Any, logits: Any, axis: Any = -1, name: str | None = None
 ) -> Tensor:
@@ -30,6 +32,7 @@ def softmax_cross_entropy_with_logits(
     return loss if logits.shape.rank == 2 else emit.Reshape(loss, emit.Shape(logits)[:-1])
 
 
+@dispatchable
 def sparse_softmax_cross_entropy_with_logits(
     labels: Any, logits: Any, name: str | None = None
 ) -> Tensor:
@@ -62,6 +65,7 @@ def _matching(labels: Any, logits: Any) -> tuple[Tensor, Tensor]:
     return labels, logits
 
 
+@dispatchable
 def sigmoid_cross_entropy_with_logits(
     labels: Any = None, logits: Any = None, name: str | None = None
 ) -> Tensor:
@@ -74,6 +78,7 @@ def sigmoid_cross_entropy_with_logits(
     return emit.AddV2(hinge, tail, name=name)
 
 
+@dispatchable
 def weighted_cross_entropy_with_logits(
     labels: Any, logits: Any, pos_weight: Any, name: str | None = None
 ) -> Tensor:
@@ -83,6 +88,7 @@ def weighted_cross_entropy_with_logits(
     return emit.AddV2((1 - labels) * logits, weight * emit.Softplus(-logits), name=name)
 
 
+@dispatchable
 def log_poisson_loss(
     targets: Any, log_input: Any, compute_full_loss: bool = False, name: str | None = None
 ) -> Tensor:
@@ -95,16 +101,19 @@ def log_poisson_loss(
     return loss + emit.SelectV2((targets >= 0) & (targets <= 1), 0, stirling)
 
 
+@dispatchable
 def l2_loss(t: Any, name: str | None = None) -> Tensor:
     """Half the sum of the squares."""
     return emit.L2Loss(t, name=name)
 
 
+@dispatchable
 def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) -> Tensor:
     """Whether each target is among its row's `k` highest predictions. Ties are all in."""
     return emit.InTopKV2(predictions, targets, k, name=name)
 
 
+@dispatchable
 def compute_average_loss(
     per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None
 ) -> Tensor:
@@ -133,6 +142,7 @@ def _padded_shape(x: Tensor, other: Tensor) -> Tensor:
     return emit.PadV2(emit.Shape(x), [[0, missing]], 1)
 
 
+@dispatchable
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
     """The sum of the losses. There are no distribution strategies, so no replicas to divide by."""
     return emit.Sum(emit.Reshape(regularization_loss, [-1]), 0)

@@ -112,7 +112,7 @@ class LeakyRelu(Unary):
     alpha: float = 0.2
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
-        return xp.where(x > 0, x, x * self.alpha)
+        return xp.where(x > 0, x, x * x.dtype.type(self.alpha))
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [emit.LeakyReluGrad(upstream, node.inputs[0], alpha=self.alpha)]

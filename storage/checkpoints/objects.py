@@ -43,7 +43,7 @@ def members(obj: Any) -> Mapping[Any, Any]:
         return {"_state_var": obj.state}
     if isinstance(obj, Mapping):
         return dict(nest.items(obj))
-    if not nest.is_nested(obj):
+    if not nest.is_nested(obj, expand=False):
         return {}
     named = {str(key): value for key, value in nest.items(obj)}
     if isinstance(obj, tuple):  # A named tuple's fields go by position too.
@@ -58,7 +58,7 @@ def _held(value: Any, kinds: Kinds) -> Iterator[Any]:
         value = pending.pop()
         if isinstance(value, kinds):
             yield value
-        elif nest.is_nested(value) and id(value) not in seen:
+        elif nest.is_nested(value, expand=False) and id(value) not in seen:
             seen[id(value)] = value
             # A long list of numbers is passed over at once.
             if type(value) not in (list, tuple) or not _SCALARS.issuperset(map(type, value)):

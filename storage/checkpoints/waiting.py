@@ -78,7 +78,7 @@ def _found(owner: Trackable, routes: list[Route]) -> list[tuple[Route, Any]]:
 
 def can_be_restored(value: Any) -> bool:
     """Any container can, since it may yet be given a variable."""
-    return isinstance(value, STATEFUL) or nest.is_nested(value)
+    return isinstance(value, STATEFUL) or nest.is_nested(value, expand=False)
 
 
 def may_take_values(value: Any) -> bool:

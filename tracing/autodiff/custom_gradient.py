@@ -13,6 +13,7 @@ from ...executor.core import thread_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol
 from ...executor.core.op_functions import emit
+from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable
@@ -154,9 +155,11 @@ def _flat_backward(
 
 
 def _gradients_in(structure: Any) -> list[Any]:
-    if isinstance(structure, IndexedSlices) or not nest.is_nested(structure):
-        return [structure]
-    return [leaf for _, part in nest.items(structure) for leaf in _gradients_in(part)]
+    """One for each tensor. A composite that stands for a dense tensor is one gradient."""
+    leaves = nest.flatten(structure, expand=False)
+    return [
+        x for leaf in leaves for x in ([leaf] if isinstance(leaf, Operand) else nest.flatten(leaf))
+    ]
 
 
 def _counted(gradients: list[Any], count: int, kind: str) -> list[Any]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
-from ...executor.composite.indexed_slices import IndexedSlices
+from ...executor.core.composite import Composite
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
@@ -17,18 +17,19 @@ from ...graph import dtypes
 from ...graph.shapes import Shape
 from ...graph.types import TensorType
 from ..core.context import TracingContext
-from ..core.tensor_array import TensorArray
 from ..guards.values import ABSENT, Unbound
 from ..rewriting.jumps import Exit
 from ..signature import nest
 from . import phi
 from .chosen_variable import ChosenVariable
 from .frames import Flow
+from .invariants import component_shapes, invariant_shape, invariant_shell
 from .phi import Choice, Form, Grown, Mismatch, Same, Structure, Varying
 from .snapshots import Snapshot, snapshot
 from .state_slots import State, Written
 
-Invariants = Sequence[tuple[Any, Shape]]
+# Loop variables, each with the shape or spec that is stated for it.
+Invariants = Sequence[tuple[Any, Any]]
 
 
 def _is_read_once(leaf: Form, start: Snapshot) -> bool:
@@ -43,6 +44,8 @@ class Carried:
         # Whether it has no value of its own unless the loop runs.
         self.needs_an_iteration = False
         self._invariants = invariants
+        # By id, the shapes that the components of composites have by their specs.
+        self._component_shapes: dict[int, Shape] = {}
         self._loop = loop
         self._is_hopeless = False
         self._within: dict[Form, Any] = {}
@@ -54,19 +57,32 @@ class Carried:
     def _guess(self, start: Snapshot) -> Form:
         """Tensors and numbers vary. A container stays the object that it is, until shown not to."""
         value = start.value
-        if start.is_mutable and not isinstance(value, TensorArray | IndexedSlices):
+        if start.is_mutable and not isinstance(value, Composite):
             return Same(value)
         if start.children is not None:
+            shell = self._shell_for(start)
             children = {key: self._guess(child) for key, child in start.children.items()}
             is_constant = all(type(child) is Same for child in children.values())
-            return Same(value) if is_constant else Structure([start], children)
+            return Same(value) if is_constant else Structure([start], children, shell)
         # A variable stays one, and can be assigned to, unless the body puts another in its place.
         is_variable = isinstance(value, Variable | ChosenVariable)
         return self._varying(value) if phi.can_be_tensor(value) and not is_variable else Same(value)
 
+    def _shell_for(self, start: Snapshot) -> Any:
+        if not isinstance(start.value, Composite):
+            return start.shell
+        stated = next((x for value, x in self._invariants if value is start.value), None)
+        shell = invariant_shell(start.value, stated)
+        for leaf, shape in zip(start.leaves(), component_shapes(shell), strict=True):
+            known = self._component_shapes.get(id(leaf), shape)
+            self._component_shapes[id(leaf)] = known.most_specific_compatible_shape(shape)
+        return shell
+
     def _varying(self, value: Any) -> Varying:
         type_ = phi.type_of(value)
-        shape = next((shape for tensor, shape in self._invariants if tensor is value), type_.shape)
+        stated = (invariant_shape(x) for tensor, x in self._invariants if tensor is value)
+        loosest = self._component_shapes.get(id(value), type_.shape)
+        shape = next(stated, loosest.most_specific_compatible_shape(type_.shape))
         if not type_.shape.is_subtype_of(shape):
             raise self._error(Mismatch("shape", value, shape))
         return Varying(TensorType(type_.dtype, shape, content=type_.content), [value])
@@ -164,6 +180,8 @@ class Carried:
         if start.children is None and after.children is None and after.rest is None:
             return self._widened_leaf(form, start.value, after.value, path)
         parts = dict(phi.parts_of([start, after], path))
+        earlier = form.shell if isinstance(form, Structure) else self._shell_for(start)
+        shell = phi.common_shell([earlier, after.shell], path)
         if isinstance(form, Structure):
             before = form.children
         elif isinstance(self.state, Written):
@@ -173,8 +191,8 @@ class Carried:
         children = {
             key: self._widened(before[key], a, b, (*path, key)) for key, (a, b) in parts.items()
         }
-        is_covered = isinstance(form, Structure) and children == before
-        return form if is_covered else Structure([start], children)
+        is_covered = isinstance(form, Structure) and children == before and shell is earlier
+        return form if is_covered else Structure([start], children, shell)
 
     def _widened_list(self, form: Form, start: Snapshot, after: Snapshot, path: nest.Path) -> Form:
         if not after.is_list:

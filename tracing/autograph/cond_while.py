@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
@@ -24,8 +24,9 @@ from ..rewriting.jumps import ANY_EXIT
 from ..signature import nest
 from .branches import TracedBranch
 from .frames import Flow
+from .invariants import component_shapes, invariant_shape, invariant_shell
 from .loop_state import LoopState
-from .loops import refuse_swapping
+from .phi import common_shell
 from .runtime import converted
 from .state_slots import State
 
@@ -115,13 +116,13 @@ def while_loop(
     """Apply `body` to the loop variables for as long as `cond` holds, and return them.
 
     In a trace each variable keeps its dtype, and its shape unless `shape_invariants` gives a
-    looser one. Iterations run one at a time, which any `parallel_iterations` allows.
+    looser one. Iterations run one at a time, which any `parallel_iterations` allows, and
+    `swap_memory` is a hint for GPUs.
     """
     if not callable(cond) or not callable(body):
         raise TypeError("fg.while_loop needs two functions, cond and body.")
     if not isinstance(loop_vars, list | tuple) or not loop_vars:
         raise TypeError(f"loop_vars must be a list or tuple that is not empty, not {loop_vars!r}.")
-    refuse_swapping(swap_memory)
     if executing_eagerly():
         state, count = loop_vars, 0
         while (maximum_iterations is None or count < maximum_iterations) and cond(*state):
@@ -144,7 +145,7 @@ def _next_state(before: Any, returned: Any) -> Any:
         raise ValueError(
             f"The loop's body must return what it takes. {error}\n  at {user_location()}"
         ) from None
-    return nest.fill(before, iter(nest.flatten(after)))
+    return nest.fill(before, iter(nest.flatten(after, expand=False)), expand=False)
 
 
 def _trace_loop(
@@ -158,14 +159,23 @@ def _trace_loop(
     start = as_results(loop_vars, "loop_vars")
     paths = [path for path, leaf in nest.leaves_with_paths(start) if leaf is not None]
     initial = tensors_in(start)
-    types = _loop_types(start, shape_invariants)
+    shells, shapes = _invariants(start, shape_invariants)
+    types = [
+        TensorType(x.dtype, shape, content=x.type.content)
+        for x, shape in zip(initial, shapes, strict=True)
+    ]
     count = len(initial)
+
+    def variables(state: Flat) -> Any:
+        return with_tensors(nest.fill(start, iter(shells), expand=False), state[:count])
 
     def checked(values: Sequence[Any]) -> list[Tensor]:
         return list(map(_as_loop_variable, values, types[:count], paths))
 
     def step(state: Flat) -> Flat:
-        after = _next_state(start, body(*with_tensors(start, state[:count])))
+        after = _next_state(start, body(*variables(state)))
+        for index, leaf in enumerate(nest.flatten(after, expand=False)):
+            shells[index] = common_shell([shells[index], leaf], ())
         pairs = zip(nest.flatten(start), nest.flatten(after), strict=True)
         kept = [new for old, new in pairs if old is not None or new is not None]
         if len(kept) != count:
@@ -176,7 +186,7 @@ def _trace_loop(
 
     def condition(state: Flat) -> Tensor:
         with effects.read_only(state[len(types) :]):
-            go = as_condition(cond(*with_tensors(start, state[:count])))
+            go = as_condition(cond(*variables(state)))
         return go if maximum_iterations is None else go & (state[count] > 0)
 
     initial = checked(initial)
@@ -187,12 +197,13 @@ def _trace_loop(
         effects, depth, is_settled = LoopState(flow, ()), flow.depth, False
         while not is_settled:
             results: Flat = effects.begin(types)
+            before = list(shells)
             try:
                 results = step(results)
             except BaseException as error:
                 if not flow.absorb(error, depth):
                     raise
-            is_settled = effects.end()
+            is_settled = effects.end(is_stale=not all(map(operator.is_, before, shells)))
     results, initial = [*results, *effects.results()], [*initial, *effects.initial()]
     effects.prepare_for_no_iteration(lambda: condition(initial))
     every_type = [*types, *effects.types]
@@ -200,27 +211,24 @@ def _trace_loop(
         condition, effects.body, lambda: results, initial, every_type, name
     )
     effects.assign_final(final[len(types) :])
-    return with_tensors(start, final[:count])
+    return variables(final)
 
 
-def _loop_types(start: Any, shape_invariants: Any) -> list[TensorType]:
-    leaves = nest.flatten(start)
+def _invariants(start: Any, shape_invariants: Any) -> tuple[list[Any], list[Shape]]:
+    """What to build each loop variable like, and the shape that each of their tensors keeps."""
+    leaves = nest.flatten(start, expand=False)
     stated = [None] * len(leaves)
     if shape_invariants is not None:
-        stated = nest.flatten_up_to(list(start), list(shape_invariants), "shape_invariants")
-    return [
-        TensorType(
-            leaf.dtype,
-            leaf.shape
-            if shape is None
-            else shape.shape
-            if isinstance(shape, TensorSpec)
-            else Shape(shape),
-            content=leaf.type.content,
-        )
-        for leaf, shape in zip(leaves, stated, strict=True)
-        if leaf is not None
-    ]
+        stated = nest.flatten_up_to(list(start), list(shape_invariants), "shape_invariants", False)
+    shells, shapes = [], []
+    for leaf, invariant in zip(leaves, stated, strict=True):
+        if nest.is_composite(leaf):
+            leaf = invariant_shell(leaf, invariant)
+            shapes += component_shapes(leaf)
+        elif leaf is not None:
+            shapes.append(leaf.shape if invariant is None else invariant_shape(invariant))
+        shells.append(leaf)
+    return shells, shapes
 
 
 def _as_loop_variable(value: Any, type_: TensorType, path: nest.Path) -> Tensor:

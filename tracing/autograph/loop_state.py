@@ -29,12 +29,11 @@ MAX_PASSES = 50
 
 
 def _variables(value: Snapshot) -> Iterator[Variable]:
-    for child in (value.children or {}).values():
-        yield from _variables(child)
-    if isinstance(value.value, Variable):
-        yield value.value
-    elif isinstance(value.value, ChosenVariable):
-        yield from value.value.variables
+    for leaf in value.leaves():
+        if isinstance(leaf, Variable):
+            yield leaf
+        elif isinstance(leaf, ChosenVariable):
+            yield from leaf.variables
 
 
 class LoopState:
@@ -78,8 +77,8 @@ class LoopState:
         for carried in self._carried:
             self._flow.write(carried.state, carried.final_value(rest, self._will_run))
 
-    def end(self) -> bool:
-        """Close the body. Returns whether it stands."""
+    def end(self, is_stale: bool = False) -> bool:
+        """Close the body. Returns whether it stands, which it cannot if the caller says so."""
         flow, body, recorder = self._flow, self.body, current.recorder
         assert recorder is not None
         for state, value in zip(flow.states, self._at_top, strict=True):
@@ -92,6 +91,7 @@ class LoopState:
             id(x) for after in [*self._after, *(x for _, x in written)] for x in _variables(after)
         }
         must_retrace = True in [carried.learn(after, body, kept) for carried, after in pairs]
+        must_retrace |= is_stale
         for state, after in written:
             carried = Carried(state, state.snapshot(), self._invariants, self._loop)
             if carried.learn(after, body, kept):

@@ -10,9 +10,8 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
-from ...graph.errors import OperatorNotAllowedInGraphError, UnimplementedError
+from ...graph.errors import OperatorNotAllowedInGraphError
 from ...graph.locations import user_location
-from ...graph.shapes import Shape
 from ..core import subgraphs
 from ..core.context import TracingContext
 from ..guards.recorder import current
@@ -34,9 +33,6 @@ class LoopOptions:
     maximum_iterations: Any = None
     shape_invariants: Any = ()
 
-    def __post_init__(self) -> None:
-        refuse_swapping(self.swap_memory)
-
 
 def set_loop_options(
     parallel_iterations: int | None = None,
@@ -47,13 +43,8 @@ def set_loop_options(
     """As the first statement of a `for` or `while` on a tensor, give `fg.while_loop`'s options.
 
     Args:
-        shape_invariants: pairs of a loop variable and a partial shape that it keeps.
+        shape_invariants: pairs of a loop variable and a partial shape or spec that it keeps.
     """
-
-
-def refuse_swapping(swap_memory: bool | None) -> None:
-    if swap_memory:
-        raise UnimplementedError("swap_memory moves tensors off a GPU, and there is none.")
 
 
 def refuse_late_options() -> None:
@@ -184,7 +175,7 @@ class Loop:
         if options.maximum_iterations is not None:
             trips.write(convert_to_tensor(options.maximum_iterations))
             will_go.write(emit.LogicalAnd(go, trips.read() > 0))
-        invariants = [(x, Shape(getattr(s, "shape", s))) for x, s in options.shape_invariants or ()]
+        invariants = list(options.shape_invariants or ())
         state = LoopState(flow, (will_go, trips, *own, *flow.states, *self._states()), invariants)
         is_settled = False
         while not is_settled:

@@ -65,6 +65,8 @@ def _origin(value: Any) -> str | None:
 
 
 def _summary(value: Any) -> str:
+    if nest.is_composite(value):
+        return repr(nest.spec_of(value))
     if isinstance(value, Operand):
         return str(TensorType(value.dtype, value.shape))
     if nest.is_nested(value):
@@ -181,9 +183,12 @@ class Grown(Form):
 
 
 class Structure(Form):
-    def __init__(self, values: Sequence[Snapshot], children: dict[Any, Form]) -> None:
+    """`shell` is what each value is built like."""
+
+    def __init__(self, values: Sequence[Snapshot], children: dict[Any, Form], shell: Any) -> None:
         self.children = children
-        self._like = values[0]
+        self.shell = shell
+        self._like = values[0]._replace(shell=shell)
         self._sources = _depend_on(values)
 
     def leaves(self, value: Snapshot) -> Iterator[tuple[Form, Snapshot]]:
@@ -240,7 +245,7 @@ class Join:
             children = {
                 key: self.form(parts, (*path, key)) for key, parts in parts_of(values, path)
             }
-            return Structure(values, children)
+            return Structure(values, children, common_shell([x.shell for x in values], path))
         return leaf_form([x.value for x in values], path)
 
     def _holds_inner(self, value: Snapshot) -> bool:
@@ -250,6 +255,16 @@ class Join:
             return any(map(self._holds_inner, value.children.values()))
         leaf = value.value if value.rest is None else value.rest.handle
         return self._is_inner(leaf.index if type(leaf) is ChosenVariable else leaf)
+
+
+def common_shell(shells: Sequence[Any], path: nest.Path) -> Any:
+    """The first, unless they are composites and another has what the first's spec rules out."""
+    if not nest.is_composite(shells[0]):
+        return shells[0]
+    first, *others = map(nest.spec_of, shells)
+    if (joined := first.most_specific_common_supertype(others)) is None:
+        raise Mismatch("type", shells[0], shells[-1], path)
+    return shells[0] if joined == first else joined
 
 
 def have_many_lengths(values: Sequence[Snapshot]) -> bool:

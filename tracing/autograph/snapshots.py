@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import copy
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..core.traced_list import TracedList
@@ -29,6 +30,12 @@ class Snapshot(NamedTuple):
     def is_list(self) -> bool:
         return self.rest is not None or (self.children is not None and is_a(self.value, list))
 
+    def leaves(self) -> Iterator[Any]:
+        if self.children is None:
+            yield self.value
+        for child in (self.children or {}).values():
+            yield from child.leaves()
+
     def rebuilt(self, children: dict[Any, Any]) -> Any:
         if nest.is_nested(self.shell):
             return nest.rebuild(self.shell, children)
@@ -44,7 +51,10 @@ def snapshot(value: Any, is_copy: bool = False, within: tuple[int, ...] = ()) ->
     is_new = id(value) in recorder.births and not recorder.is_older(value)
     if id(value) in within or not (is_nested or (is_new and is_plain_object(value))):
         return Snapshot(value)
-    is_mutable = not is_copy and not is_a(value, tuple)
+    is_frozen = is_a(value, tuple) or (
+        nest.is_composite(value) and not getattr(value, "_is_mutable", False)
+    )
+    is_mutable = not (is_copy or is_frozen)
     is_older = is_mutable and recorder.is_older(value)
     if (rest := rest_of(value)) is not None:
         return Snapshot(value, None, None, rest, is_mutable, is_older)

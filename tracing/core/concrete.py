@@ -182,11 +182,15 @@ class ConcreteFunction(CachingCallable, GraphFunction):
 
     @property
     def output_shapes(self) -> Any:
-        return nest.map_structure(lambda x: getattr(x, "shape", None), self.structured_outputs)
+        return nest.map_structure(
+            lambda x: getattr(x, "shape", None), self.structured_outputs, expand=False
+        )
 
     @property
     def output_dtypes(self) -> Any:
-        return nest.map_structure(lambda x: getattr(x, "dtype", None), self.structured_outputs)
+        return nest.map_structure(
+            lambda x: getattr(x, "dtype", None), self.structured_outputs, expand=False
+        )
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -210,7 +214,9 @@ def inputs_of(function: ConcreteFunction) -> Arguments:
 
 
 def with_values(inputs: Arguments) -> Arguments:
-    return nest.map_structure(lambda x: x.value() if isinstance(x, Fixed) else x, inputs)  # type: ignore[no-any-return]
+    leaves = nest.flatten(shown := nest.with_specs(inputs), expand=False)
+    values = (x.value() if isinstance(x, Fixed) else x for x in leaves)
+    return nest.fill(shown, values, expand=False)  # type: ignore[no-any-return]
 
 
 def flat_function(function: ConcreteFunction) -> FlatFunction:

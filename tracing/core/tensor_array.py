@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
+from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.composite.type_spec import TypeSpec
+from ...executor.core.composite import Composite
 from ...executor.core.context import Context, convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
@@ -50,8 +54,8 @@ class _Elements:
         return refined
 
 
-class _Static:
-    """Slots of a base class are no part of a `nest` structure, but are copied along with it."""
+class _Static(Composite):
+    """What a copy shares. Only the `__dict__` of an array, which has its flow, is state."""
 
     __slots__ = ("_dynamic_size", "_elements", "_size")
     _dynamic_size: bool
@@ -59,7 +63,6 @@ class _Static:
     _size: int | None
 
 
-@dataclasses.dataclass(init=False, repr=False, eq=False)
 class TensorArray(_Static):
     """A list of tensors that loops, branches and gradients can work on.
 
@@ -73,7 +76,7 @@ class TensorArray(_Static):
         element_shape: a partial shape that every element must fit.
     """
 
-    flow: Tensor
+    _is_mutable = True
 
     def __init__(
         self,
@@ -117,10 +120,20 @@ class TensorArray(_Static):
         return self._dynamic_size
 
     @property
-    def _trace_key(self) -> Hashable:
-        """All that a trace takes for granted about an array that is passed to it."""
+    def _type_spec(self) -> TensorArraySpec:
         elements = self._elements
-        return elements.dtype, elements.shape, elements.are_alike, self._dynamic_size, self._size
+        spec = TensorArraySpec(elements.shape, self.dtype, self._dynamic_size, elements.are_alike)
+        spec._size = self._size
+        return spec
+
+    def _with_components(self, components: dict[str, Tensor]) -> TensorArray:
+        twin = copy.copy(self)
+        twin.flow = components["flow"]
+        return twin
+
+    def _shape_invariant_to_type_spec(self, shape: Shape) -> TensorArraySpec:
+        """The shape is that of the flow, and so says nothing of the elements."""
+        return self._type_spec
 
     def _reading(self, op_name: str, *inputs: Any, name: str | None, **attrs: Any) -> Tensor:
         inputs = (self.flow, *inputs, encode_shape(self.element_shape))
@@ -204,6 +217,69 @@ class TensorArray(_Static):
 
     def __repr__(self) -> str:
         return f"<fg.TensorArray dtype={self.dtype.name} element_shape={self.element_shape}>"
+
+
+class TensorArraySpec(TypeSpec):
+    """Describes a TensorArray."""
+
+    # The number of elements, where a trace can take it for granted. Files do not keep it.
+    _size: int | None = None
+
+    def __init__(
+        self,
+        element_shape: Any = None,
+        dtype: Any = dtypes.float32,
+        dynamic_size: bool = False,
+        infer_shape: bool = True,
+    ) -> None:
+        self._element_shape, self._dtype = Shape(element_shape), as_dtype(dtype)
+        self._dynamic_size, self._infer_shape = dynamic_size, infer_shape
+
+    @staticmethod
+    def from_value(value: TensorArray) -> TensorArraySpec:
+        """The spec of an array."""
+        if not isinstance(value, TensorArray):
+            raise TypeError(f"Expected a TensorArray, but got a {type(value).__name__}.")
+        return TensorArraySpec(*value._type_spec._serialize())
+
+    @property
+    def value_type(self) -> type:
+        return TensorArray
+
+    def most_specific_common_supertype(self, others: Iterable[Any]) -> Self | None:
+        """What is known of an array that has this spec or one of the others, or None."""
+        others = list(others)
+        joined = super().most_specific_common_supertype(others)
+        if joined is not None and all(other._size == self._size for other in others):
+            joined._size = self._size
+        return joined
+
+    def _serialize(self) -> tuple[Any, ...]:
+        return self._element_shape, self._dtype, self._dynamic_size, self._infer_shape
+
+    @property
+    def _component_specs(self) -> dict[str, TensorSpec]:
+        return {"flow": TensorSpec([], dtypes.variant)}
+
+    def _to_components(self, value: TensorArray) -> dict[str, Tensor]:
+        return {"flow": value.flow}
+
+    def _from_components(self, components: dict[str, Tensor]) -> TensorArray:
+        array = TensorArray(
+            self._dtype,
+            dynamic_size=self._dynamic_size,
+            flow=components["flow"],
+            infer_shape=self._infer_shape,
+            element_shape=self._element_shape,
+        )
+        array._size = self._size
+        return array
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) and getattr(other, "_size", None) == self._size
+
+    def __hash__(self) -> int:
+        return super().__hash__()
 
 
 def _as_index(value: Any) -> Tensor:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.core.composite import Composite
 from ...executor.core.tensor import LocalTensor
 from ..core import call_cache, engines
 from ..core.call_cache import CachingCallable, CallCache, TensorCall
@@ -18,7 +19,15 @@ from ..core.concrete import ConcreteFunction, conform, with_values
 from ..guards.checks import Live
 from ..guards.recorder import current
 from ..signature import nest
-from ..signature.arguments import MANY, Arguments, Described, Parameters, are_local, describe
+from ..signature.arguments import (
+    MANY,
+    Arguments,
+    Described,
+    Parameters,
+    are_local,
+    describe,
+    general_specs,
+)
 from .given_arguments import Input, Request
 from .trace import Trace
 from .trace_cache import Key, TraceCache, shapes_in
@@ -55,7 +64,7 @@ class Function(CachingCallable):
             and all(isinstance(leaf, TensorSpec) for leaf in nest.flatten(input_signature))
         ):
             raise TypeError(
-                f"input_signature must be a list or tuple of TensorSpecs, not {input_signature!r}."
+                f"input_signature must be a list or tuple of specs, not {input_signature!r}."
             )
         functools.update_wrapper(self, python_function, updated=())
         self.python_function = python_function
@@ -86,7 +95,7 @@ class Function(CachingCallable):
         if self.input_signature is not None:
             args, kwargs = self._conform((args, kwargs), originals := {})
         if call_cache.runs_eagerly:
-            return self.python_function(*args, **kwargs)
+            return self.python_function(*_assembled(args, originals), **kwargs)
         fed: list[Any] = []
         described: list[Any] = []
         key, calls = _key(args, kwargs, fed, described), self._calls
@@ -99,11 +108,15 @@ class Function(CachingCallable):
             self._current_parameters()
             return self._call_uncached(*spelled, None)
         with self._traces.lock:
-            general = self._general(key)
+            arguments, general = (args, kwargs), key
+            if self._reduce_retracing and self.input_signature is None:
+                arguments, described = self._with_relaxed_composites(arguments), []
+                general = _key(*arguments, [], described)
+            general = self._general(general, arguments)
             found = self._traces.find(general, held, fed, exact=False)
             if found is None:
                 request = self._request(
-                    (args, kwargs), general, fed, described, held, self._reduce_retracing
+                    arguments, general, fed, described, held, self._reduce_retracing
                 )
                 trace, finish = self._tracer(general, request).for_call(fed)
             else:
@@ -132,7 +145,7 @@ class Function(CachingCallable):
         arguments = _with_specs_described(arguments)
         fed: list[Any] = []
         held: list[Any] = []
-        key = self._general(_key(arguments[0], arguments[1], fed, held))
+        key = self._general(_key(arguments[0], arguments[1], fed, held), arguments)
         with self._traces.lock:
             # A graph takes any tensors, so it must not rest on which of these are the same.
             distinct = [object() for _ in fed]
@@ -191,6 +204,9 @@ class Function(CachingCallable):
         def fill(spec: Any, value: Any) -> Any:
             if not nest.is_nested(spec):
                 return next(tensors)
+            if nest.is_composite(spec):
+                originals[id(filled := nest.disassembled(spec, tensors))] = value
+                return filled
             pairs = zip(nest.items(spec), nest.items(value), strict=True)
             is_alike = type(value) is type(spec)
             filled = nest.rebuild(
@@ -202,10 +218,19 @@ class Function(CachingCallable):
 
         return (*map(fill, specs, args), *args[len(specs) :]), kwargs
 
-    def _general(self, key: Key) -> Key:
-        """With an input signature, its shapes stand for those of the call."""
+    def _general(self, key: Key, arguments: Arguments) -> Key:
+        """The shapes of an input signature, or of a composite's spec, stand for the call's."""
         specs = nest.flatten(self.input_signature or ())
-        return (*key[:2], *(spec.spec_key() for spec in specs), *key[2 + len(specs) :])
+        specs += general_specs(arguments)[len(specs) :]
+        pairs = zip(specs, key[2:], strict=True)
+        return (*key[:2], *(exact if spec is None else spec.spec_key() for spec, exact in pairs))
+
+    def _with_relaxed_composites(self, arguments: Arguments) -> Arguments:
+        """Each under a spec that also covers those that earlier calls had in its place."""
+        leaves = nest.flatten(arguments, expand=False)
+        relaxed = list(map(self._traces.relaxed_composite, range(len(leaves)), leaves))
+        is_same = all(map(operator.is_, relaxed, leaves))
+        return arguments if is_same else nest.fill(arguments, iter(relaxed), expand=False)
 
     def _request(
         self,
@@ -264,10 +289,20 @@ def _concrete(name: str, trace: Trace, live: Live) -> ConcreteFunction:
     return trace.concrete(live)
 
 
+def _assembled(args: tuple[Any, ...], originals: dict[int, Any] | None) -> Any:
+    """The arguments, with the caller's composites where an input signature took them apart."""
+    leaves = nest.flatten(args, expand=False) if originals else []
+    if originals is None or not any(map(nest.is_composite, leaves)):
+        return args
+    return nest.fill(args, (originals.get(id(x), x) for x in leaves), expand=False)
+
+
 def _with_specs_described(value: Any) -> Any:
     """Containers without a TensorSpec in them stay the caller's own."""
     if not nest.is_nested(value):
         return Described.if_spec(value)
+    if nest.is_composite(value) and not isinstance(value, Composite):
+        return nest.disassembled(value, map(Described.if_spec, nest.flatten(value)))
     children = {key: _with_specs_described(x) for key, x in nest.items(value)}
     return (
         value

@@ -72,7 +72,7 @@ class GivenArguments:
         keywords = {name: self._substitute(x, (name,)) for name, x in nest.items(kwargs)}
         self.kwargs = {name: keywords[name] for name in kwargs}
         # The arguments, with a TensorSpec or Fixed for each leaf.
-        self.described: Arguments = nest.fill(request.arguments, iter(self._leaves))
+        self.described: Arguments = nest.disassembled(request.arguments, iter(self._leaves))
 
     def _substitute(self, value: Any, path: nest.Path) -> Any:
         recorder, position = self._recorder, self._positions.get(id(value))

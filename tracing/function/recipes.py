@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...executor.core.composite import Composite
 from ...executor.core.tensor import Tensor
 from ..autograph.chosen_variable import ChosenVariable
 from ..core.symbolic import SymbolicTensor
@@ -18,6 +19,7 @@ from ..guards.provenance import Source
 from ..guards.recorder import Recorder, current
 from ..guards.slots import Contents, instance_dict
 from ..guards.values import ARRAYS, blank_like, is_a, is_atom, is_plain_object, rest_of
+from ..signature import nest
 
 _COLLECTIONS = (list, set, collections.deque)
 _DICTS = (dict, collections.OrderedDict, collections.defaultdict, collections.Counter)
@@ -74,6 +76,9 @@ class Recipes:
         if is_a(value, tuple | frozenset):
             parts, make = list(map(self.of, value)), getattr(type(value), "_make", type(value))
             return lambda call: make([part(call) for part in parts])
+        if is_a(value, Composite) and not value._is_mutable:
+            spec, parts = value._type_spec, list(map(self.of, nest.flatten(value)))
+            return lambda call: nest.fill(spec, (part(call) for part in parts))
         if type(value) is types.MethodType:
             function, owner = self.of(value.__func__), self.of(value.__self__)
             return lambda call: types.MethodType(function(call), owner(call))

@@ -7,11 +7,13 @@ import weakref
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
+from ...executor.composite.type_spec import TypeSpec
 from ...graph.op import Op
 from ...graph.shapes import Shape
 from ..core.call_cache import CallCache
 from ..core.concrete import inputs_of
 from ..guards.checks import Guards, Live
+from ..signature import nest
 from ..signature.arguments import Arguments, identities_in
 from .retracing import FOR_VOLATILE, Difference, History, Signature, guard_differences
 from .trace import Trace
@@ -62,6 +64,7 @@ class TraceCache:
         self._traces: dict[Trace, None] = {}  # The least recently found comes first.
         self._uses: dict[Key, _Use] = {}
         self._random_ops: dict[Hashable, list[Op]] = {}
+        self._composite_specs: dict[int, TypeSpec] = {}
         self._latest: _Past | None = None
 
     @functools.cached_property
@@ -115,6 +118,19 @@ class TraceCache:
         for trace in self._family(key):
             relaxed = list(map(Shape.most_specific_compatible_shape, relaxed, trace.shapes))
         return relaxed
+
+    def relaxed_composite(self, position: int, leaf: Any) -> Any:
+        """A composite argument, under a spec that covers the earlier ones at this position."""
+        if not nest.is_composite(leaf):
+            return leaf
+        spec = nest.spec_of(leaf)
+        earlier = self._composite_specs.get(position, spec)
+        joined = self._composite_specs[position] = (
+            earlier.most_specific_common_supertype([spec]) or spec
+        )
+        if joined == spec or leaf._is_mutable:
+            return leaf
+        return nest.disassembled(joined, iter(nest.flatten(leaf)))
 
     def random_ops(self, key: Key) -> list[Op]:
         """Those of the traces that differ from this one only in Python state and floats."""

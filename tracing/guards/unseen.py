@@ -241,10 +241,9 @@ class Exposure:
 
     def _visit_ours(self, value: Any) -> None:
         """Its tensors and settings, and for foreign code any function of the user's."""
-        parts = (
-            nest.items(value) if nest.is_nested(value) else getattr(value, "__dict__", {}).items()
-        )
-        for name, part in list(parts):
+        fields = getattr(type(value), "__dataclass_fields__", {})
+        for name in list(fields | getattr(value, "__dict__", {})):
+            part = getattr(value, name, None)
             is_setting = is_atom(part) and not name.startswith("_")
             is_code = self._is_foreign and name in ("python_function", "__wrapped__")
             if is_setting or is_code or is_a(part, Operand):

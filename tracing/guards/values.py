@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ...executor.core.composite import Composite
 from ...executor.core.operators import Operand, Reference
 from ...executor.core.tensor import LocalTensor
 from ...executor.eager.variable import Variable
@@ -99,7 +100,7 @@ def _is_value_class(kind: Any) -> bool:
     if issubclass(kind, _NOT_VALUES) or author_of_class(kind) is Author.USER:
         return False
     has_equality = kind.__eq__ is not object.__eq__ and kind.__hash__ is not None
-    is_array = hasattr(kind, "__array__") or issubclass(kind, Operand)
+    is_array = hasattr(kind, "__array__") or issubclass(kind, Operand | Composite)
     return issubclass(kind, np.generic) or (has_equality and not is_array)
 
 
@@ -118,7 +119,7 @@ def is_structural(kind: Any) -> bool:
     if next(filter(is_immutable_class, kind.__mro__)) not in _TRANSPARENT:
         return False
     is_data = issubclass(kind, (*COLLECTIONS, *ARRAYS, dict)) or kind.__eq__ is not object.__eq__
-    is_handle = kind is object or issubclass(kind, Operand)
+    is_handle = kind is object or issubclass(kind, Operand | Composite)
     return not is_handle and (is_data or not kind.__weakrefoffset__)
 
 
@@ -134,6 +135,8 @@ def is_plain_object(value: Any) -> bool:
         return True
     if kind.__new__ is not object.__new__ or not kind.__dictoffset__:
         return False
+    if issubclass(kind, Composite):
+        return kind._is_mutable  # type: ignore[no-any-return]
     if author_of_class(kind) is not Author.USER:
         return dataclasses.is_dataclass(kind)
     return not any(vars(base).get("__slots__") for base in kind.__mro__)

@@ -15,7 +15,7 @@ from ...executor.core.operators import Operand, Reference
 from ...executor.eager.variable import Variable
 from ..guards.recorder import current
 from ..guards.slots import Attribute, ClassAttribute, Member, Slot, find, lookup_of
-from ..guards.user_code import Author, author_of_class
+from ..guards.user_code import Author, author_of, author_of_class
 from ..guards.values import ABSENT, INERT, is_a, is_atom
 from .calls import (
     call_unseen,
@@ -53,9 +53,13 @@ def load(owner: Any, name: str) -> Any:
     kind, recorder = type(owner), current.recorder
     if recorder is None or (kind in INERT and (kind is not Variable or name in _OF_EVERY_VARIABLE)):
         return getattr(owner, name)
-    if kind is types.ModuleType and (found := owner.__dict__.get(name, ABSENT)) is not ABSENT:
-        recorder.note(Attribute(owner, name), found)
-        return found
+    if kind is types.ModuleType:
+        found = owner.__dict__.get(name, ABSENT)
+        if found is ABSENT and author_of(owner.__dict__) is Author.FUNCGRAPH:
+            found = getattr(owner, name, ABSENT)  # It may load on first use, which is no change.
+        if found is not ABSENT:
+            recorder.note(Attribute(owner, name), owner.__dict__.get(name, ABSENT))
+            return found
     if kind in weakref.ProxyTypes:
         return load(owner.__repr__.__self__, name)
     if issubclass(kind, Variable) and name not in _OF_EVERY_VARIABLE:

@@ -177,6 +177,11 @@ def _describe_other(value: Any, fed: list[Any], held: list[Any]) -> Hashable:
         return Variable, value.dtype, value.shape.dims, value.trainable, first
     if isinstance(value, TensorSpec):
         raise ValueError("A call needs tensors. A TensorSpec is for get_concrete_function.")
+    if nest.is_composite(value):
+        spec = nest.spec_of(value)
+        if getattr(spec.value_type, "_is_mutable", False):
+            held.append(value)
+        return spec, describe([child for _, child in nest.items(value)], fed, held)
     if is_fed(value):
         is_ready = isinstance(value, Tensor | Described)
         fed.append(value if is_ready else thread.context.convert(value))
@@ -187,9 +192,19 @@ def _describe_other(value: Any, fed: list[Any], held: list[Any]) -> Hashable:
         entries = nest.items(value)
         order = tuple(value) if isinstance(value, collections.OrderedDict) else ()
         children = describe([child for _, child in entries], fed, held)
-        static = getattr(value, "_trace_key", None)  # What a TensorArray knows beside its handle.
-        return kind, tuple([key for key, _ in entries]), order, children, static
+        return kind, tuple([key for key, _ in entries]), order, children
     return describe_constant(value)
+
+
+def general_specs(arguments: Arguments) -> list[TensorSpec | None]:
+    """For each leaf that is fed, its spec as the component of a composite, if it is one."""
+    specs: list[TensorSpec | None] = []
+    for leaf in nest.flatten(arguments, expand=False):
+        if nest.is_composite(leaf):
+            specs += nest.flatten(nest.spec_of(leaf))
+        elif is_fed(leaf):
+            specs.append(None)
+    return specs
 
 
 def describe_constant(value: Any) -> Hashable:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ..executor.core.context import convert_to_tensor
-from ..executor.core.op_functions import emit
-from ..executor.core.tensor import Tensor
-from ..graph import dtypes
+from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable, unary_elementwise
+from ...executor.core.op_functions import emit
+from ...executor.core.tensor import Tensor
+from ...graph import dtypes
 
 
+@unary_elementwise
 def as_string(
     input: Any,
     precision: int = -1,
@@ -25,31 +27,37 @@ def as_string(
     return emit.AsString(input, **notation, width=width, fill=fill, name=name)
 
 
+@dispatchable
 def join(inputs: Any, separator: str | bytes = "", name: str | None = None) -> Tensor:
     """Join the strings at each position of several tensors. Scalars count at every position."""
     return emit.StringJoin(inputs, separator=separator, name=name)
 
 
+@unary_elementwise
 def length(input: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
     """The length of each string, in units of "BYTE" or "UTF8_CHAR"."""
     return emit.StringLength(input, unit=unit, name=name)
 
 
+@unary_elementwise
 def to_number(input: Any, out_type: Any = dtypes.float32, name: str | None = None) -> Tensor:
     """Parse each string as a number."""
     return emit.StringToNumber(input, out_type=out_type, name=name)
 
 
+@unary_elementwise
 def to_hash_bucket_fast(input: Any, num_buckets: int, name: str | None = None) -> Tensor:
     """A bucket for each string, the same as TensorFlow's. The hash is not cryptographic."""
     return emit.StringToHashBucketFast(input, num_buckets=num_buckets, name=name)
 
 
+@unary_elementwise
 def to_hash_bucket(input: Any, num_buckets: int, name: str | None = None) -> Tensor:
     """A bucket for each string, by the older and slower hash that some models were trained with."""
     return emit.StringToHashBucket(input, num_buckets=num_buckets, name=name)
 
 
+@unary_elementwise
 def to_hash_bucket_strong(
     input: Any, num_buckets: int, key: Sequence[int], name: str | None = None
 ) -> Tensor:
@@ -57,26 +65,31 @@ def to_hash_bucket_strong(
     return emit.StringToHashBucketStrong(input, num_buckets=num_buckets, key=key, name=name)
 
 
+@unary_elementwise
 def lower(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
     """Each string in lower case. Only ASCII letters change, unless `encoding` is "utf-8"."""
     return emit.StringLower(input, encoding=encoding, name=name)
 
 
+@unary_elementwise
 def upper(input: Any, encoding: str = "", name: str | None = None) -> Tensor:
     """Each string in upper case. Only ASCII letters change, unless `encoding` is "utf-8"."""
     return emit.StringUpper(input, encoding=encoding, name=name)
 
 
+@unary_elementwise
 def strip(input: Any, name: str | None = None) -> Tensor:
     """Each string without the ASCII white space at its ends."""
     return emit.StringStrip(input, name=name)
 
 
+@unary_elementwise
 def substr(input: Any, pos: Any, len: Any, unit: str = "BYTE", name: str | None = None) -> Tensor:
     """Up to `len` units of each string from `pos`, which counts from the end if it is negative."""
     return emit.Substr(input, pos, len, unit=unit, name=name)
 
 
+@dispatchable
 def reduce_join(
     inputs: Any,
     axis: Any = None,
@@ -91,6 +104,7 @@ def reduce_join(
     return emit.ReduceJoin(inputs, axis, keep_dims=keepdims, separator=separator, name=name)
 
 
+@dispatchable
 def unsorted_segment_join(
     inputs: Any,
     segment_ids: Any,
@@ -104,11 +118,13 @@ def unsorted_segment_join(
     )
 
 
+@unary_elementwise
 def regex_full_match(input: Any, pattern: Any, name: str | None = None) -> Tensor:
     """Whether the whole of each string matches `pattern`, in RE2's syntax."""
     return emit.RegexFullMatch(input, pattern, name=name)
 
 
+@unary_elementwise
 def regex_replace(
     input: Any, pattern: Any, rewrite: Any, replace_global: bool = True, name: str | None = None
 ) -> Tensor:
@@ -116,6 +132,7 @@ def regex_replace(
     return emit.RegexReplace(input, pattern, rewrite, replace_global=replace_global, name=name)
 
 
+@unary_elementwise
 def unicode_transcode(
     input: Any,
     input_encoding: str,

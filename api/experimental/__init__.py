@@ -1,5 +1,5 @@
 """What TensorFlow keeps under `experimental`."""
 
-from funcgraph import _dlpack as dlpack
+from funcgraph.experimental import dlpack
 
 __all__ = ["dlpack"]

@@ -1,5 +1,5 @@
 """Control over the conversion of Python's `if`, `while` and `for`."""
 
-from funcgraph import _autograph_experimental as experimental
+from funcgraph.autograph import experimental
 
 __all__ = ["experimental"]

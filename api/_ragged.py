@@ -1,0 +1,3 @@
+"""The top-level names of ragged tensors."""
+
+__all__: list[str] = []

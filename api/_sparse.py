@@ -1,0 +1,3 @@
+"""The top-level names of sparse tensors."""
+
+__all__: list[str] = []

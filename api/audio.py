@@ -1,0 +1,3 @@
+"""WAV files."""
+
+__all__: list[str] = []

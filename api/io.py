@@ -1,5 +1,0 @@
-"""Files."""
-
-from funcgraph import _gfile as gfile
-
-__all__ = ["gfile"]

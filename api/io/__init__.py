@@ -1,0 +1,5 @@
+"""Files."""
+
+from funcgraph.io import gfile
+
+__all__ = ["gfile"]

@@ -1,0 +1,3 @@
+"""Fake quantization."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Ragged tensors."""
+
+__all__: list[str] = []

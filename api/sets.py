@@ -1,0 +1,3 @@
+"""Set operations."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Summaries for TensorBoard."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Test cases."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Types for annotations."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Versions."""
+
+__all__: list[str] = []

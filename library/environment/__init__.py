@@ -1,0 +1,1 @@
+"""Devices, threads and logging, as scripts set them up."""

@@ -1,0 +1,1 @@
+"""Ops that write files, or run on the client for them."""
