@@ -11,14 +11,34 @@ from funcgraph.storage.checkpoints.folders import (
     load_variable,
 )
 from funcgraph.storage.checkpoints.manager import CheckpointManager
+from funcgraph.train._examples import (
+    BytesList,
+    Example,
+    Feature,
+    FeatureList,
+    FeatureLists,
+    Features,
+    FloatList,
+    Int64List,
+    SequenceExample,
+)
 
 __all__ = [
+    "BytesList",
     "Checkpoint",
     "CheckpointManager",
     "CheckpointOptions",
     "ClusterDef",
     "ClusterSpec",
+    "Example",
+    "Feature",
+    "FeatureList",
+    "FeatureLists",
+    "Features",
+    "FloatList",
+    "Int64List",
     "JobDef",
+    "SequenceExample",
     "ServerDef",
     "get_checkpoint_state",
     "latest_checkpoint",

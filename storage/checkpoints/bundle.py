@@ -19,6 +19,7 @@ from ...graph.errors import UnimplementedError
 from ...graph.serde.tensors import dtype_to_proto, shape_to_proto
 from ...graph.serde.to_proto import serialize
 from ...graph.shapes import Shape
+from ...graph.util.checksums import crc32c, masked
 from ...graph.util.files import stored_file
 from ...protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
 from .reader import CheckpointReader, Entry, parsed
@@ -32,8 +33,6 @@ from .slices import (
 )
 from .table import (
     Damage,
-    crc32c,
-    masked,
     read_table,
     read_varints,
     table_bytes,

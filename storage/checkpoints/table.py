@@ -10,9 +10,10 @@ import importlib
 import os
 import struct
 from collections.abc import Iterator, Mapping
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from ...graph.errors import DataLossError
+from ...graph.util.checksums import crc32c, masked
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
@@ -29,16 +30,6 @@ class Damage(Exception):
 
     def of(self, path: str) -> DataLossError:
         return DataLossError(f"{path} is damaged: {self}.")
-
-
-def crc32c(data: Any, start: int = 0) -> int:
-    """The checksum of bytes or a contiguous array, which is not copied."""
-    return int(importlib.import_module("google_crc32c").extend(start, data))
-
-
-def masked(crc: int) -> int:
-    """A checksum as it is stored, scrambled so that a checksum over it stays useful."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def varint(number: int) -> bytes:

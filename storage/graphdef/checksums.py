@@ -8,8 +8,8 @@ model and writes it again leaves the checksum behind, where damage does not.
 from __future__ import annotations
 
 from ...graph.errors import DataLossError
+from ...graph.util.checksums import crc32c
 from ...protos.saved_model_pb2 import SavedModel
-from ..checkpoints.table import crc32c
 
 SCHEMA_VERSION = 1
 

@@ -10,6 +10,7 @@ import pytest
 
 import funcgraph as fg
 from funcgraph.graph import dtypes
+from funcgraph.graph.util.checksums import crc32c, masked
 from funcgraph.protos.checkpoint_pb2 import BundleEntryProto
 from funcgraph.storage.checkpoints import table
 
@@ -125,7 +126,7 @@ def compressed_table(rows, compress):
     def append(entries):
         block = bytes(compress(table._block(entries)))
         location = table.varint(len(data)) + table.varint(len(block))
-        data.extend(block + b"\1" + struct.pack("<I", table.masked(table.crc32c(block + b"\1"))))
+        data.extend(block + b"\1" + struct.pack("<I", masked(crc32c(block + b"\1"))))
         return location
 
     index = [(rows[-1][0], append(rows))]
