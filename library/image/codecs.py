@@ -7,6 +7,7 @@ from typing import Any
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph.dtypes import as_dtype, float32, int32, uint8, uint16
+from ...ops.image.codecs import SIGNATURES
 from .colors import convert_image_dtype
 
 
@@ -19,7 +20,7 @@ def decode_image(
 ) -> Tensor:
     """The [height, width, channels] of a JPEG, PNG or BMP, scaled to the range of `dtype`.
 
-    A GIF gives all its frames along a first axis, or without `expand_animations` only the first.
+    A GIF or WebP gives its frames along a first axis, or without `expand_animations` the first.
     """
     decoded = dtype if as_dtype(dtype) in (uint8, uint16, float32) else uint16
     image = emit.DecodeImage(
@@ -51,6 +52,36 @@ def decode_jpeg(
     )
 
 
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+) -> Tensor:
+    """The part of `decode_jpeg`'s result at [top, left, height, width]."""
+    quality = {"ratio": ratio, "fancy_upscaling": fancy_upscaling, "dct_method": dct_method}
+    return emit.DecodeAndCropJpeg(
+        contents,
+        crop_window,
+        channels=channels,
+        try_recover_truncated=try_recover_truncated,
+        acceptable_fraction=acceptable_fraction,
+        name=name,
+        **quality,
+    )
+
+
+def is_jpeg(contents: Any, name: str | None = None) -> Tensor:
+    """Whether each string begins as a JPEG file does."""
+    signature = SIGNATURES["JPEG"]
+    return emit.Equal(emit.Substr(contents, 0, len(signature)), signature, name=name)
+
+
 def decode_png(
     contents: Any, channels: int = 0, dtype: Any = uint8, name: str | None = None
 ) -> Tensor:
@@ -61,6 +92,13 @@ def decode_png(
 def decode_gif(contents: Any, name: str | None = None) -> Tensor:
     """The [frames, height, width, 3] of a GIF."""
     return emit.DecodeGif(contents, name=name)
+
+
+def decode_webp(
+    contents: Any, channels: int = 0, dtype: Any = uint8, name: str | None = None
+) -> Tensor:
+    """The [frames, height, width, channels] of a WebP. An animation has 4 channels."""
+    return emit.DecodeWebP(contents, channels=channels, dtype=dtype, name=name)
 
 
 def decode_bmp(contents: Any, channels: int = 0, name: str | None = None) -> Tensor:

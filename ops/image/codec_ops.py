@@ -8,7 +8,7 @@ import numpy as np
 
 from ...graph.dtypes import INDICES, DType, float32, int32, uint8, uint16
 from ...graph.errors import InvalidArgumentError, ShapeError, UnimplementedError
-from ..core.base import SCALAR, UNKNOWN, Array, Namespace, Shape, register_op
+from ..core.base import SCALAR, UNKNOWN, Array, Namespace, Shape, TensorType, register_op
 from ..core.sparse_components import OnStrings
 from . import codecs
 
@@ -46,8 +46,10 @@ class _Decoder(OnStrings):
             pixels = codecs.decode_png(data, channels, np.uint8 if dtype is uint8 else "u2")
         elif kind == "BMP":
             pixels = codecs.decode_bmp(data, channels)
+        elif kind == "JPEG":
+            pixels = self.from_jpeg(data)
         else:
-            pixels = self.from_gif(data) if kind == "GIF" else self.from_jpeg(data)
+            pixels = self.from_animation(data, kind)
         if dtype is float32:
             return pixels * np.float32(1 / np.iinfo(pixels.dtype).max)
         return pixels if pixels.dtype == dtype.numpy else pixels.astype(np.uint16) << 8
@@ -55,8 +57,13 @@ class _Decoder(OnStrings):
     def from_jpeg(self, data: bytes) -> Array:
         return codecs.decode_jpeg(data, self.wanted_channels)
 
-    def from_gif(self, data: bytes) -> Array:
-        frames = codecs.decode_gif(data, all_frames=True)
+    def frames(self, data: bytes, kind: str, all_frames: bool = True) -> Array:
+        if kind == "GIF":
+            return codecs.decode_gif(data, all_frames)
+        return codecs.decode_webp(data, self.wanted_channels, all_frames)
+
+    def from_animation(self, data: bytes, kind: str) -> Array:
+        frames = self.frames(data, kind)
         if len(frames) > 1:
             raise InvalidArgumentError(f"the GIF has {len(frames)} frames; use DecodeGif")
         return frames[0]
@@ -95,10 +102,12 @@ class DecodeAndCropJpeg(DecodeJpeg):
     """The part of a JPEG at [top, left, height, width]."""
 
     formats = ("JPEG",)
+    hinted = ("crop_window",)
 
-    def shape(self, contents: Shape, window: Shape) -> Shape:  # type: ignore[override]
-        window.assert_is_compatible_with([4])
-        return super().shape(contents)
+    def shape(self, contents: Shape, window: TensorType) -> Shape:  # type: ignore[override]
+        window.shape.assert_is_compatible_with([4])
+        sides = [None, None] if window.value is None else window.value[2:].clip(0).tolist()
+        return Shape(sides) + super().shape(contents)[2:]
 
     def kernel(self, xp: Namespace, contents: Array, window: Array) -> Array:  # type: ignore[override]
         pixels = super().kernel(xp, contents)
@@ -133,30 +142,46 @@ class DecodeGif(_Decoder):
     def shape(self, contents: Shape) -> Shape:
         return Shape([None]) + super().shape(contents)[:2] + Shape([3])
 
-    def from_gif(self, data: bytes) -> Array:
-        return codecs.decode_gif(data, all_frames=True)
+    def from_animation(self, data: bytes, kind: str) -> Array:
+        return self.frames(data, kind)
 
     def kernel(self, xp: Namespace, contents: Array) -> Array:
         pixels = super().kernel(xp, contents)
         return pixels if pixels.ndim == 4 else codecs.with_channels(pixels, 3)[None]
 
 
+@register_op(inputs=_CONTENTS, outputs={"image": "dtype"}, dtype=(uint8,))
+class DecodeWebP(_Decoder):
+    """The frames of a WebP, as [frames, height, width, channels]."""
+
+    channels: int = 0
+    dtype: DType = uint8
+
+    formats = ("WebP",)
+
+    def shape(self, contents: Shape) -> Shape:
+        return Shape([None]) + super().shape(contents)
+
+    def from_animation(self, data: bytes, kind: str) -> Array:
+        return self.frames(data, kind)
+
+
 @register_op(inputs=_CONTENTS, outputs={"image": "dtype"}, dtype=(uint8, uint16, float32))
 class DecodeImage(_Decoder):
-    """The pixels of a JPEG, PNG or BMP, and all the frames of a GIF or only its first."""
+    """The pixels of a JPEG, PNG or BMP, and all the frames of a GIF or WebP or only the first."""
 
     channels: int = 0
     dtype: DType = uint8
     expand_animations: bool = True
 
-    formats = ("JPEG", "PNG", "GIF", "BMP")
+    formats = ("JPEG", "PNG", "GIF", "BMP", "WebP")
 
     def shape(self, contents: Shape) -> Shape:
         still = super().shape(contents)
         return UNKNOWN if self.expand_animations else still
 
-    def from_gif(self, data: bytes) -> Array:
-        frames = codecs.decode_gif(data, self.expand_animations)
+    def from_animation(self, data: bytes, kind: str) -> Array:
+        frames = self.frames(data, kind, self.expand_animations)
         return frames if self.expand_animations else frames[0]
 
 

@@ -1,4 +1,4 @@
-"""JPEG, PNG, GIF and BMP files as arrays of [height, width, channels], with TensorFlow's pixels.
+"""Image files as arrays of [height, width, channels], with TensorFlow's pixels.
 
 Pillow is imported on first use. Only the reader for the format at hand ever sees the bytes.
 """
@@ -22,19 +22,32 @@ from ..core.base import Array
 # TensorFlow's limit too.
 MAX_ELEMENTS = 2**29
 
-_SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
+SIGNATURES = {"JPEG": b"\xff\xd8\xff", "PNG": b"\x89PNG\r\n\x1a\n", "GIF": b"GIF8", "BMP": b"BM"}
+_JPEG_XL_SIGNATURES = b"\xff\x0a", b"\0\0\0\x0cJXL "
+_PILLOW_NAMES = {"JPEG": "Jpeg", "PNG": "Png", "GIF": "Gif", "WebP": "WebP"}
 _PNG_COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 _PNG_CHANNELS = {color_type: channels for channels, color_type in _PNG_COLOR_TYPES.items()}
 _MAX_DEFLATE_RATIO = 1032
 
 
 def format_of(data: bytes) -> str:
-    """Which of the four formats the bytes begin like."""
-    for name, signature in _SIGNATURES.items():
+    """Which format the bytes begin like."""
+    for name, signature in SIGNATURES.items():
         if data.startswith(signature):
             return name
+    if data[:4] + data[8:12] == b"RIFFWEBP":
+        return "WebP"
+    if data.startswith(_JPEG_XL_SIGNATURES):
+        raise UnimplementedError("JPEG XL is not supported; convert the image to PNG or WebP")
     raise InvalidArgumentError(
-        f"expected a JPEG, PNG, GIF or BMP image, but the {len(data)} bytes begin {data[:12]!r}"
+        f"expected a JPEG, PNG, GIF, BMP or WebP image, "
+        f"but the {len(data)} bytes begin {data[:12]!r}"
+    )
+
+
+def _truncated(kind: str, data: bytes, detail: object) -> InvalidArgumentError:
+    return InvalidArgumentError(
+        f"truncated {kind} data, which ends at offset {len(data)}: {detail}"
     )
 
 
@@ -48,13 +61,24 @@ def _check_size(*dims: int) -> None:
 @contextlib.contextmanager
 def _opened(data: bytes, kind: str) -> Iterator[Any]:
     """Pillow's image, with only its header read. Its complaints become our errors."""
-    plugin = importlib.import_module(f"PIL.{kind.title()}ImagePlugin")
+    name, file, image = _PILLOW_NAMES[kind], io.BytesIO(data), None
+    reader = getattr(importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
     try:
-        yield getattr(plugin, f"{kind.title()}ImageFile")(io.BytesIO(data))
+        image = reader(file)
+        header_end = file.tell()
+        yield image
     except (OpError, MemoryError):
         raise
     except Exception as error:  # Damaged files raise a dozen classes.
-        raise InvalidArgumentError(f"invalid {kind} data of {len(data)} bytes: {error}") from error
+        if kind == "WebP":  # Its library takes all the bytes at once, and does not say where.
+            place = f"of {len(data)} bytes"
+        elif "truncated" in str(error).lower() or (image is None and file.tell() >= len(data)):
+            raise _truncated(kind, data, error) from error
+        elif image is None:
+            place = f"in the header, which was read up to offset {file.tell()}"
+        else:
+            place = f"in the pixels, which begin at offset {header_end}"
+        raise InvalidArgumentError(f"invalid {kind} data {place}: {error}") from error
 
 
 def jpeg_shape(data: bytes) -> tuple[int, int, int]:
@@ -129,8 +153,25 @@ def _from_inks(cmyk: Array, channels: int, is_inverted: bool) -> Array:
     return (light[..., :3] * light[..., 3:] // 255).astype(np.uint8)
 
 
+def _check_png_chunks(data: bytes) -> None:
+    """Pillow skips the checksums of the pixels' chunks, and so could decode damaged ones."""
+    start, view = len(SIGNATURES["PNG"]), memoryview(data)
+    while start < len(data) and (kind := data[start + 4 : start + 8]) != b"IEND":
+        end = start + 12 + int.from_bytes(view[start : start + 4])
+        if end > len(data):
+            raise _truncated("PNG", data, f"the chunk at offset {start} is incomplete")
+        checksum = int.from_bytes(view[end - 4 : end])
+        is_critical = kind[:1].isupper()
+        if is_critical and zlib.crc32(view[start + 4 : end - 4]) != checksum:
+            raise InvalidArgumentError(
+                f"invalid PNG data: the chunk at offset {start} does not match its checksum"
+            )
+        start = end
+
+
 def decode_png(data: bytes, channels: int, dtype: Any) -> Array:
     """The pixels as uint8 or uint16, whatever depth the file has."""
+    _check_png_chunks(data)
     with _opened(data, "PNG") as image:
         depth, color_type = data[24:26]
         stored = _PNG_CHANNELS.get(color_type, 4 if "transparency" in image.info else 3)
@@ -200,17 +241,34 @@ def decode_gif(data: bytes, all_frames: bool) -> Array:
     return frames
 
 
+def decode_webp(data: bytes, channels: int, all_frames: bool) -> Array:
+    """The frames, which are RGBA if there are several, and else as the file has them."""
+    if len(data) < (declared := 8 + int.from_bytes(data[4:8], "little")):
+        raise _truncated("WebP", data, f"its header declares {declared} bytes")
+    with _opened(data, "WebP") as image:
+        mode = "RGBA" if image.is_animated else image.mode
+        if channels not in (0, len(mode)):
+            raise InvalidArgumentError(f"the WebP image has {len(mode)} channels, not {channels}")
+        dims = (image.n_frames if all_frames else 1, image.height, image.width, len(mode))
+        _check_size(*dims)
+        frames = np.empty(dims, np.uint8)
+        for index in range(len(frames)):
+            image.seek(index)
+            frames[index] = image.convert(mode)
+    return frames
+
+
 def decode_bmp(data: bytes, channels: int) -> Array:
     """Uncompressed rows of 8, 24 or 32 bits. Unlike Pillow, TensorFlow keeps the fourth byte."""
     if len(data) < 34:
-        raise InvalidArgumentError(f"{len(data)} bytes are too few for a BMP header")
+        raise _truncated("BMP", data, "its header is incomplete")
     start, _, width, height, _, bits, compression = struct.unpack_from("<IIiiHHI", data, 10)
     if bits not in (8, 24, 32) or compression not in (0, 3):
         raise InvalidArgumentError("a BMP must be uncompressed, with 8, 24 or 32 bits to a pixel")
     stored, rows, pitch = bits // 8, abs(height), (width * bits + 31) // 32 * 4
     _check_size(rows, width, stored)
     if start + rows * pitch > len(data):
-        raise InvalidArgumentError(f"{len(data)} bytes cannot hold a BMP of {(width, rows)}")
+        raise _truncated("BMP", data, f"it cannot hold {rows} rows of {width} pixels")
     lines = np.frombuffer(data, np.uint8, rows * pitch, start).reshape(rows, pitch)
     pixels = lines[:: -1 if height > 0 else 1, : width * stored].reshape(rows, width, stored)
     return with_channels(
@@ -243,4 +301,4 @@ def encode_png(pixels: Array, level: int) -> bytes:
     # Filter 2 stores each row as its difference from the one above.
     filtered = np.insert(np.diff(rows.view(np.uint8), axis=0, prepend=np.uint8(0)), 0, 2, axis=1)
     chunks = {b"IHDR": header, b"IDAT": zlib.compress(filtered.tobytes(), level), b"IEND": b""}
-    return _SIGNATURES["PNG"] + b"".join(map(chunk, chunks, chunks.values()))
+    return SIGNATURES["PNG"] + b"".join(map(chunk, chunks, chunks.values()))

@@ -91,6 +91,17 @@ def test_animated_gif(tf):
         fg.image.decode_png(data)
 
 
+@pytest.mark.parametrize("stored", [3, 4])
+@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("frames", [1, 3])
+def test_webp(tf, stored, lossless, frames):
+    first, *rest = (noise(7, 9, stored, seed=seed) for seed in range(frames))
+    data = saved(first, "WEBP", lossless=lossless, save_all=True, append_images=rest)
+    assert_same(fg.image.decode_webp(data), tf.image.decode_webp(data))
+    for expand in (True, False):
+        assert_decodes_like_tensorflow(tf, "DecodeImage", data, expand_animations=expand)
+
+
 @pytest.mark.parametrize("dims", [(7, 9), (7, 9, 3), (7, 9, 4)])
 def test_bmp(tf, dims):
     for channels in (0, 3, 4):
@@ -120,10 +131,44 @@ def with_bytes(kind, offset, replacement):
         (with_bytes("JPEG", 5, b"\xf0\x00\xf0\x00"), "declares the shape"),
         (with_bytes("GIF", 6, b"\xff\xff\xff\xff"), "declares the shape"),
         (with_bytes("BMP", 18, struct.pack("<ii", 9000, 9000)), "cannot hold"),
-        (saved(noise(2, 2), "TIFF"), "expected a JPEG, PNG, GIF or BMP"),
+        (saved(noise(2, 2), "TIFF"), "expected a JPEG, PNG, GIF, BMP or WebP"),
     ],
     ids=["huge png", "hollow png", "jpeg", "gif", "bmp", "tiff"],
 )
 def test_a_false_size_or_another_format_is_refused(data, message):
     with pytest.raises(fg.errors.InvalidArgumentError, match=message):
         fg.image.decode_image(data)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "BMP", "WebP"])
+def test_a_truncated_file_is_reported_with_its_format_and_end(kind):
+    data = saved(noise(20, 20, 3), kind)
+    for end in (14, 30, len(data) // 2, len(data) - 40):
+        with pytest.raises(fg.errors.InvalidArgumentError, match=f"{kind} .*ends at offset {end}:"):
+            fg.image.decode_image(data[:end])
+
+
+def test_a_damaged_png_is_reported_with_the_offset_of_the_chunk():
+    data = bytearray(saved(noise(20, 20, 3), "PNG"))
+    chunk = data.index(b"IDAT") - 4
+    data[chunk + 500] ^= 1
+    with pytest.raises(fg.errors.InvalidArgumentError, match=f"PNG .* offset {chunk} "):
+        fg.image.decode_png(bytes(data))
+
+
+def test_a_damaged_jpeg_header_is_reported_with_an_offset():
+    with pytest.raises(fg.errors.InvalidArgumentError, match=r"JPEG data in the header.* offset"):
+        fg.image.decode_jpeg(with_bytes("JPEG", 4, b"\x07"))
+
+
+def test_jpeg_xl_is_refused_by_name():
+    with pytest.raises(fg.errors.UnimplementedError, match="JPEG XL"):
+        fg.image.decode_image(b"\xff\x0a" + bytes(20))
+
+
+def test_a_jpeg_is_recognized_and_cropped_to_a_known_shape(tf):
+    data = saved(noise(20, 20), "JPEG")
+    assert fg.image.is_jpeg([data, b"", b"GIF8"]).numpy().tolist() == [True, False, False]
+    crop = fg.function(lambda x: fg.image.decode_and_crop_jpeg(x, [1, 2, 3, 4], channels=1))
+    assert crop.get_concrete_function(fg.constant(data)).structured_outputs.shape == [3, 4, 1]
+    assert_same(crop(fg.constant(data)), tf.image.decode_and_crop_jpeg(data, [1, 2, 3, 4]))

@@ -14,7 +14,7 @@ def saved(kind):
     return file.getvalue()
 
 
-JPEG, PNG, GIF, BMP = map(saved, ("JPEG", "PNG", "GIF", "BMP"))
+JPEG, PNG, GIF, BMP, WEBP = map(saved, ("JPEG", "PNG", "GIF", "BMP", "WEBP"))
 
 SAMPLES = [
     Sample("DecodeJpeg", JPEG, channels=3),
@@ -32,6 +32,9 @@ SAMPLES = [
     Sample("DecodePng", PNG[:-200], fails=True),
     Sample("DecodeGif", GIF),
     Sample("DecodeGif", JPEG),
+    Sample("DecodeWebP", WEBP, channels=3),
+    Sample("DecodeWebP", WEBP, channels=4, fails=True),
+    Sample("DecodeWebP", WEBP[:-9], fails=True),
     Sample("DecodeBmp", BMP),
     Sample("DecodeBmp", BMP[:-9], fails=True),
     Sample("DecodeBmp", PNG, fails=True),
