@@ -1,3 +1,5 @@
 """The top-level names of sparse tensors."""
 
-__all__: list[str] = []
+from funcgraph.library.sparse.tensor import SparseTensor, SparseTensorSpec
+
+__all__ = ["SparseTensor", "SparseTensorSpec"]
