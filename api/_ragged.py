@@ -1,3 +1,5 @@
 """The top-level names of ragged tensors."""
 
-__all__: list[str] = []
+from funcgraph.library.ragged.tensor import RaggedTensor, RaggedTensorSpec
+
+__all__ = ["RaggedTensor", "RaggedTensorSpec"]
