@@ -110,7 +110,9 @@ def aligned(values: Sequence[Any]) -> tuple[list[RowPartition], list[Any]]:
     depth = rank - inner_rank - 1
     # The others lie within the dense axes, where ordinary broadcasting does the work.
     involved = [position for position, x in enumerate(values) if _rank(x) > inner_rank]
-    deep = [RaggedTensor._deepened(_with_rank(values[i], rank, dtype), depth, dtype) for i in involved]
+    deep = [
+        RaggedTensor._deepened(_with_rank(values[i], rank, dtype), depth, dtype) for i in involved
+    ]
     counts = [count_rows(x, dtype) for x in deep]
     nrows = _common_size(counts, dtype)
     operands = [

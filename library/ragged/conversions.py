@@ -76,7 +76,9 @@ def to_dense(x: PartitionedValues, default: Any, shape: Any, name: str | None) -
     dtype, values = splits_dtype(x), x.flat_values
     if default is None:
         default = b"" if x.dtype is dtypes.string else np.zeros((), x.dtype.numpy)
-    if not is_tensor(shape) and not (isinstance(shape, list | tuple) and any(map(is_tensor, shape))):
+    if not is_tensor(shape) and not (
+        isinstance(shape, list | tuple) and any(map(is_tensor, shape))
+    ):
         shape = Shape(shape) or Shape.unknown(x.shape.rank)
         shape = shape.with_rank(x.shape.rank) if x.shape else shape
         if not shape:

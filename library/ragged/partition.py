@@ -269,7 +269,11 @@ class RowPartitionSpec(TypeSpec):
     """Describes a RowPartition. Each of its three numbers may be None."""
 
     def __init__(
-        self, nrows: Dim = None, nvals: Dim = None, uniform_row_length: Dim = None, dtype: Any = int64
+        self,
+        nrows: Dim = None,
+        nvals: Dim = None,
+        uniform_row_length: Dim = None,
+        dtype: Any = int64,
     ) -> None:
         length = uniform_row_length
         if nrows is None and length and nvals is not None:

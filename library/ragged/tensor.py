@@ -26,7 +26,9 @@ from .sizes import positive_axis, size_of
 Operator = Callable[[Any, Any], Any]
 
 
-def _operator(function: Operator, for_integers: Operator | None = None) -> tuple[Operator, Operator]:
+def _operator(
+    function: Operator, for_integers: Operator | None = None
+) -> tuple[Operator, Operator]:
     """An operator and its reflection."""
 
     def chosen(x: RaggedTensor) -> Operator:
