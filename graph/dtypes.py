@@ -111,6 +111,8 @@ NUMERIC = REALS + COMPLEXES
 PLAIN = (*NUMERIC, bool)
 # The dtypes whose tensors are arrays, so that their elements can be moved about.
 MOVABLE = (*PLAIN, string)
+# Those that the basic ops for stacking, indexing and reshaping take.
+STACKABLE = (*MOVABLE, variant)
 ALL = (*MOVABLE, resource, variant)
 UP_TO_FLOAT32 = (float16, bfloat16, float32)
 

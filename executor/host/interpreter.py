@@ -20,6 +20,7 @@ from ...graph.shapes import Shape
 from ...graph.types import TensorType
 from ...ops.core.namespace import QUIET_NUMPY, Namespace
 from ...ops.core.partial_eval import MAX_FOLDED_SIZE
+from ...ops.lists.variants import boxed, rearranges_variants, unboxed
 from ..core.cancellation import stop_if_cancelled
 from ..core.conversion import MAX_RANK
 from ..core.cost_model import HOST_OP, elements_in, meter
@@ -68,6 +69,8 @@ def kernel_of(op: Op) -> Plan:
     """What runs an op whose shapes have been checked, as `(xp, op, values) -> results`."""
     if op.effect is not Effect.PURE and not op.functions:
         return _run_stateful
+    if rearranges_variants(op):
+        return _run_boxed
     is_bare = op.returns_bare and op.output_dtypes[0].is_plain and not op.schema.has_list_input
     return _run_bare if is_bare and not op.checked and not op.functions else _run_quietly
 
@@ -99,6 +102,12 @@ def _run_bare(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:
 
 def _run_quietly(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:
     return QUIET_NUMPY.copy().run(_compute, xp, op, values)
+
+
+def _run_boxed(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:
+    pairs = zip(op.input_dtypes, values, strict=True)
+    arrays = [boxed(value) if dtype is dtypes.variant else value for dtype, value in pairs]
+    return list(map(unboxed, _compute(xp, op, arrays)))
 
 
 def _run_stateful(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:

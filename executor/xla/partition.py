@@ -9,6 +9,7 @@ from ...graph.ir import Graph, Node, Value
 from ...graph.op import Effect, Role
 from ...graph.regions import is_constant
 from ...ops.core.partial_eval import MAX_FOLDED_SIZE
+from ...ops.lists.variants import rearranges_variants
 from ..core.replicas import has_conditional_collectives
 
 
@@ -41,6 +42,8 @@ def _reason_besides_lists(node: Node) -> str | None:
     for value in [*node.inputs, *node.outputs]:
         if value.type.dtype is dtypes.string and not is_constant(value.node):
             return "it works on string tensors"
+    if rearranges_variants(node.op):
+        return "it works on a tensor of variants"
     if has_conditional_collectives(node.op):
         return "the members must agree on each of its collectives before it starts"
     for function in node.op.functions:

@@ -275,7 +275,11 @@ class RaggedTensorSpec(BatchableTypeSpec):
             Tvalues=self.dtype,
             Tsplits=self.row_splits_dtype,
         )
-        for part, spec in zip([values, *splits], self._component_specs, strict=True):
+        specs = self._component_specs
+        if splits and (inner := specs[0].shape[1:]).is_fully_defined() and inner.rank:
+            # With no rows, the variant cannot tell the inner sizes.
+            values = emit.Reshape(values, [emit.Shape(values)[0], *inner])
+        for part, spec in zip([values, *splits], specs, strict=True):
             if not part.shape.is_subtype_of(spec.shape):
                 part.set_shape(spec.shape)
         return self._from_components([values, *splits])

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 
 from ...graph import dtypes
-from ...graph.dtypes import INDICES, MOVABLE, DType
+from ...graph.dtypes import INDICES, MOVABLE, STACKABLE, DType
 from ...graph.errors import ShapeError
 from ...graph.shapes import Dim, merge_dims, normalize_axis
 from ..core.base import (
@@ -33,7 +33,7 @@ def _with_size(shape: Shape, axis: int, size: Dim) -> Shape:
     return Shape([*shape[:axis], size, *shape[axis + 1 :]])
 
 
-@register_op(inputs={"values": "N * T"}, outputs={"output": "T"}, T=MOVABLE)
+@register_op(inputs={"values": "N * T"}, outputs={"output": "T"}, T=STACKABLE)
 class Pack(Op):
     """Stacks tensors of one shape along a new axis."""
 
@@ -54,7 +54,7 @@ class Pack(Op):
         return list(emit.Unpack(upstream, num=len(node.inputs), axis=self.axis))
 
 
-@register_op(inputs={"value": "T"}, outputs={"output": "num * T"}, T=MOVABLE)
+@register_op(inputs={"value": "T"}, outputs={"output": "num * T"}, T=STACKABLE)
 class Unpack(Op):
     """The slices of a tensor along an axis, without that axis."""
 

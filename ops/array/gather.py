@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...graph import dtypes
-from ...graph.dtypes import INDICES, MOVABLE
+from ...graph.dtypes import INDICES, MOVABLE, STACKABLE
 from ...graph.errors import ShapeError
 from ...graph.shapes import Dim, normalize_axis
 from ..core.base import (
@@ -127,7 +127,7 @@ def ungather(
 @register_op(
     inputs={"params": "Tparams", "indices": "Tindices", "axis": "Taxis"},
     outputs={"output": "Tparams"},
-    Tparams=MOVABLE,
+    Tparams=STACKABLE,
     Tindices=ANY_INDICES,
     Taxis=INDICES,
 )

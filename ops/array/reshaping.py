@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ...graph import dtypes
-from ...graph.dtypes import INDICES, MOVABLE, DType
+from ...graph.dtypes import INDICES, MOVABLE, STACKABLE, DType
 from ...graph.errors import ShapeError
 from ...graph.shapes import Dim, normalize_axis
 from ..core.base import (
@@ -42,7 +42,7 @@ class _KeepsOrder(Op):
 
 
 @register_op(
-    inputs={"tensor": "T", "shape": "Tshape"}, outputs={"output": "T"}, T=MOVABLE, Tshape=INDICES
+    inputs={"tensor": "T", "shape": "Tshape"}, outputs={"output": "T"}, T=STACKABLE, Tshape=INDICES
 )
 class Reshape(_KeepsOrder):
     """The same elements in another shape, of which one size may be -1 for "the rest"."""
@@ -77,7 +77,9 @@ def _resolved(have: tuple[Any, ...], want: list[int]) -> list[int]:
     return [rest if size == -1 else size for size in want]
 
 
-@register_op(inputs={"input": "T", "dim": "Tdim"}, outputs={"output": "T"}, T=MOVABLE, Tdim=INDICES)
+@register_op(
+    inputs={"input": "T", "dim": "Tdim"}, outputs={"output": "T"}, T=STACKABLE, Tdim=INDICES
+)
 class ExpandDims(_KeepsOrder):
     """Inserts an axis of size 1."""
 
@@ -98,7 +100,7 @@ class ExpandDims(_KeepsOrder):
         return x.reshape(*x.shape[:axis], 1, *x.shape[axis:])
 
 
-@register_op(inputs={"input": "T"}, outputs={"output": "T"}, T=MOVABLE)
+@register_op(inputs={"input": "T"}, outputs={"output": "T"}, T=STACKABLE)
 class Squeeze(_KeepsOrder):
     """Removes the given axes, which must have size 1, or else all such axes."""
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...graph import dtypes
-from ...graph.dtypes import INDICES, MOVABLE
+from ...graph.dtypes import INDICES, MOVABLE, STACKABLE
 from ...graph.errors import ShapeError
 from ...graph.shapes import Dim
 from ..core.base import (
@@ -33,7 +33,7 @@ BOUNDS = {"begin": "Index", "end": "Index", "strides": "Index"}
 @register_op(
     inputs={"input": "T", **BOUNDS},
     outputs={"output": "T"},
-    T=MOVABLE,
+    T=STACKABLE,
     Index=(dtypes.int16, *INDICES),
 )
 class StridedSlice(Strided):

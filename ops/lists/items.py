@@ -102,6 +102,8 @@ class ListOp(Op):
 
     def check(self, xp: Namespace, *inputs: Any) -> None:
         if self.input_dtypes[0] is dtypes.variant and "input_handle" in self.checked:
+            if not isinstance(inputs[0], TensorList | StackedList):
+                raise InvalidArgumentError("the variant is not a list, or was never set")
             self._check_dtype(inputs[0].dtype)
 
     def _check_dtype(self, held: DType) -> None:

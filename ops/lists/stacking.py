@@ -37,9 +37,12 @@ from .items import (
     stated_shape,
 )
 from .value import TensorList, check_element
+from .variants import UNSET, VariantArray, boxed, of_elements
 
 
 def _rows(tensor: Array) -> list[Array]:
+    if isinstance(tensor, VariantArray):
+        return list(tensor)
     return [tensor[index, ...] for index in range(len(tensor))]
 
 
@@ -52,6 +55,11 @@ def _stacked(source: TensorList, elements: Sequence[Array | None], stated: Shape
     for sizes in {element.shape for element in elements if element is not None}:
         check_element(shape, sizes)
         shape = Shape(sizes)
+    if source.dtype is dtypes.variant:
+        dims = shape.sizes() if shape else ()
+        unset = np.full(dims, UNSET)
+        flat = [x for row in elements for x in (unset if row is None else boxed(row)).flat]
+        return of_elements(flat, (len(elements), *dims))
     if not shape.is_fully_defined():
         raise InvalidArgumentError(
             f"no element is set, and of their shape only {shape} is known. Give an element_shape"

@@ -14,6 +14,7 @@ from ...graph.dtypes import DType
 from ...graph.errors import InvalidArgumentError, ShapeError
 from ..core.base import UNKNOWN, Array, Shape, TensorType
 from .compiled_value import StackedList
+from .variants import UNSET, EncodedRagged, VariantArray, of_elements
 
 # None if no element is set. Otherwise element 0, the tree of elements 1, 3, 5, ... and the tree
 # of elements 2, 4, 6, ... A change copies one path, and shares all the rest.
@@ -68,7 +69,9 @@ class TensorList:
 
     def zeros(self, stated: Shape) -> Array:
         """What an unset element reads as. Sizes that nobody stated are those of the others."""
-        if self.dtype is dtypes.variant or self.dtype is dtypes.resource:
+        if self.dtype is dtypes.variant:
+            return UNSET
+        if self.dtype is dtypes.resource:
             raise InvalidArgumentError(f"a {self.dtype.name} element is read before it is set")
         shape = self.element_shape.merge_with(stated)
         if not shape.is_fully_defined():
@@ -90,14 +93,23 @@ def check_element(required: Shape, shape: Any) -> None:
 
 
 def map_leaves(function: Callable[..., Array], *values: Array) -> Array:
-    """Apply a linear function of arrays to arrays, or element by element to lists.
+    """Apply a linear function of arrays to arrays, or element by element to variants.
 
     Of several lists, an element that only one has set is taken as it is. So adding the gradient
     of one read to that of a long list does not visit the rest of it.
     """
+    if not (values := tuple([value for value in values if value is not UNSET])):
+        return UNSET
     first = values[0]
     if isinstance(first, StackedList):
         return StackedList.combined(function, values)
+    if isinstance(first, VariantArray):
+        columns = zip(*(value.elements.flat for value in values), strict=True)
+        return of_elements([map_leaves(function, *column) for column in columns], first.shape)
+    if isinstance(first, EncodedRagged):
+        if len({value.values.shape for value in values}) > 1:
+            raise InvalidArgumentError("the ragged tensors differ in their numbers of values")
+        return EncodedRagged(np.asarray(function(*(x.values for x in values))), first.splits)
     if not isinstance(first, TensorList):
         return function(*values)
     if len({value.length for value in values}) != 1:

@@ -8,7 +8,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...graph.dtypes import INDICES, MOVABLE, DType, bfloat16, float32, float64, int32, int64
+from ...graph.dtypes import (
+    INDICES,
+    MOVABLE,
+    NUMERIC,
+    DType,
+    bfloat16,
+    float32,
+    float64,
+    int32,
+    int64,
+)
 from ...graph.errors import InvalidArgumentError, ShapeError
 from ...graph.shapes import merge_dims
 from ..core.base import (
@@ -37,6 +47,7 @@ from ..core.sparse_components import (
     sparse_shapes,
     splits_of,
 )
+from ..sparse.fill_empty_rows import SparseFillEmptyRowsGrad
 
 
 def levels_of(nested_splits: Sequence[Array], values: Array) -> list[Array]:
@@ -236,3 +247,12 @@ class RaggedGather(OnComponents):
             splits, emit.Range(0, count, 1), indices, OUTPUT_RAGGED_RANK=self.OUTPUT_RAGGED_RANK
         )
         return [*[None] * len(splits), emit.UnsortedSegmentSum(upstream[-1], origins, count)]
+
+
+@register_op(
+    inputs={"reverse_index_map": "int64", "grad_values": "T"},
+    outputs={"d_values": "T", "d_default_value": "T"},
+    T=NUMERIC,
+)
+class RaggedFillEmptyRowsGrad(SparseFillEmptyRowsGrad):
+    """The gradients of RaggedFillEmptyRows for the values and for the default."""

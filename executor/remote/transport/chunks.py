@@ -20,13 +20,17 @@ from ....graph.serde.tensors import (
     shape_from_proto,
     shape_to_proto,
 )
+from ....graph.shapes import Shape
 from ....ops.lists.value import TensorList
+from ....ops.lists.variants import UNSET, EncodedRagged, VariantArray, of_elements
 from ....protos.tensor_pb2 import TensorProto
 from ....protos.worker_pb2 import Chunk
 from ...core.conversion import MAX_RANK, aligned_empty
 
 # protobuf and gRPC copy each chunk several times. Uploads were quickest at this size.
 CHUNK_BYTES = 1 << 18
+# The type names of the variants that are not lists. A list's is its elements' dtype.
+_RAGGED, _ARRAY = "ragged", "array"
 
 
 def to_chunks(dtype: DType, value: Any) -> Iterator[dict[str, Any]]:
@@ -56,6 +60,17 @@ def _to_proto(dtype: DType, value: Any) -> TensorProto:
         raise InvalidArgumentError("A variable's handle cannot leave the task that holds it.")
     if dtype is not dtypes.variant:
         return array_to_proto(np.asarray(value))
+    if isinstance(value, EncodedRagged):
+        arrays = () if value.values is None else (value.values, *value.splits)
+        stored = {"type_name": _RAGGED, "tensors": map(array_to_proto, arrays)}
+        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])  # type: ignore[list-item]
+    if isinstance(value, VariantArray):
+        stored = {
+            "type_name": _ARRAY,
+            "tensors": [_to_proto(dtype, x) for x in value.elements.flat],
+        }
+        shape = shape_to_proto(Shape(value.shape))
+        return TensorProto(dtype=dtype_to_proto(dtype), tensor_shape=shape, variant_val=[stored])  # type: ignore[list-item]
     # A list's own proto has its elements' shape, and an element that is not set has no dtype.
     shape = shape_to_proto(value.element_shape)
     proto = TensorProto(dtype=dtype_to_proto(dtype), tensor_shape=shape)
@@ -78,12 +93,26 @@ def _from_proto(proto: TensorProto, dtype: DType) -> Any:
         return array_from_proto(proto)
     try:
         (stored,) = proto.variant_val
+        if stored.type_name == _RAGGED:
+            arrays = tuple(map(_array, stored.tensors))
+            return EncodedRagged(arrays[0], arrays[1:]) if arrays else UNSET
+        if stored.type_name == _ARRAY:
+            dims = shape_from_proto(proto.tensor_shape).sizes()
+            return of_elements([_from_proto(x, dtype) for x in stored.tensors], dims)
         element, capacity = dtypes.as_dtype(stored.type_name), int(stored.metadata)
     except (TypeError, ValueError):
-        raise InvalidArgumentError("A variant tensor does not hold a list.") from None
+        raise InvalidArgumentError(
+            "A variant tensor holds neither a list nor a ragged tensor."
+        ) from None
     elements = [_from_proto(x, element) if x.dtype else None for x in stored.tensors]
     whole = TensorList.of(element, elements, shape_from_proto(proto.tensor_shape))
     return TensorList(element, whole.element_shape, whole.length, capacity, whole.tree)
+
+
+def _array(proto: TensorProto) -> Any:
+    if (dtype := dtype_from_proto(proto.dtype)) not in dtypes.MOVABLE:
+        raise InvalidArgumentError(f"A ragged tensor cannot hold a {dtype.name} tensor.")
+    return _from_proto(proto, dtype)
 
 
 def _count(proto: TensorProto) -> int:

@@ -12,11 +12,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ....graph import dtypes
 from ....graph.errors import ResourceExhaustedError
 from ....graph.ir import Graph
 from ....graph.types import TensorType
 from ....ops.lists.value import TensorList
+from ....ops.lists.variants import EncodedRagged, VariantArray
 from ....ops.state.tables import Table
 from ...core.variable_storage import Cell
 
@@ -88,7 +88,12 @@ def size_of(value: Any) -> int:
     if isinstance(value, TensorList):
         # The versions of a list that another list holds share their elements.
         sizes = list(map(size_of, value.elements()))
-        return max(sizes, default=0) if value.dtype is dtypes.variant else sum(sizes)
+        are_lists = isinstance(value.get(0), TensorList)
+        return max(sizes) if are_lists else sum(sizes)
+    if isinstance(value, VariantArray):
+        return sum(map(size_of, value))
+    if isinstance(value, EncodedRagged):
+        return sum(map(size_of, (value.values, *value.splits)))
     if isinstance(value, Table):
         return sum(map(sys.getsizeof, itertools.chain(*(value.entries or {}).items())))
     if isinstance(value, bytes):

@@ -28,6 +28,7 @@ SAMPLES = [
     padded(ANY, floats(6, 2), floats(3), [INNER], fails=True),
     padded(np.int64([2]), WORDS, text(""), [INNER], fails=True),
     Sample("RaggedTensorToSparse", [OUTER, INNER], floats(6, 2)),
+    Sample("RaggedFillEmptyRowsGrad", np.int64([3, 0]), floats(5), gradients=0),
     Sample("RaggedTensorToSparse", [np.int32(INNER)], WORDS),
     Sample("RaggedTensorToSparse", [INNER + 1], WORDS, fails=True),
     Sample("RaggedRange", np.int32([0, 5, 2, 9]), np.int32([3, 5, 0, 2]), np.int32([2, 1, 1, -3])),
