@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import Any
 
@@ -13,6 +14,7 @@ from .. import dtypes
 from ..dtypes import DType, as_dtype
 from ..errors import InvalidArgumentError, UnimplementedError
 from ..shapes import UNKNOWN, Shape
+from ..util.varints import decode_varints, varint
 
 # A few listed values may stand for a large tensor, but for none larger than a proto could hold.
 MAX_PADDED_BYTES = 2**31
@@ -80,6 +82,24 @@ def array_to_proto(array: NDArray[Any]) -> TensorProto:
     return proto
 
 
+def array_to_packed_proto(array: NDArray[Any]) -> TensorProto:
+    """A proto with all its data in `tensor_content`. Strings come after all of their lengths."""
+    if array.dtype.hasobject:
+        content = b"".join([*map(varint, map(len, array.flat)), *array.flat])
+    else:
+        content = array.tobytes()
+    dtype, shape = dtype_to_proto(as_dtype(array.dtype)), shape_to_proto(Shape(array.shape))
+    return TensorProto(dtype=dtype, tensor_shape=shape, tensor_content=content)
+
+
+def _unpacked_strings(content: bytes, count: int) -> NDArray[Any]:
+    lengths, first = decode_varints(content, 0, count)
+    bounds = list(itertools.accumulate(lengths, initial=first))
+    if bounds[-1] != len(content):
+        raise ValueError
+    return np.fromiter((content[a:b] for a, b in itertools.pairwise(bounds)), object)
+
+
 def array_from_proto(proto: TensorProto) -> NDArray[Any]:
     """A read-only array. One that repeats a single value takes no memory, whatever its shape."""
     dtype, shape = dtype_from_proto(proto.dtype), shape_from_proto(proto.tensor_shape)
@@ -90,6 +110,8 @@ def array_from_proto(proto: TensorProto) -> NDArray[Any]:
     try:
         if proto.tensor_content and dtype.is_plain:
             return np.frombuffer(proto.tensor_content, dtype.numpy).reshape(dims)
+        if proto.tensor_content:
+            return _unpacked_strings(proto.tensor_content, count).reshape(dims)
         listed = _listed_values(proto, dtype)
         if listed.size == 1 and count != 1:
             return np.broadcast_to(listed[0:1].reshape(()), dims)

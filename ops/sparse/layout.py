@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph.dtypes import INDICES, MOVABLE, int64
+from ...graph.dtypes import INDICES, MOVABLE, NUMERIC, int64
 from ...graph.errors import InvalidArgumentError
 from ...graph.shapes import merge_dims, normalize_axis
 from ..core.base import (
@@ -33,6 +33,7 @@ from ..core.sparse_components import (
     sparse_shapes,
     sparse_sizes,
 )
+from .matching import check_order, values_at
 
 
 @register_op(
@@ -68,10 +69,8 @@ class SparseToDense(OnComponents):
         dense = filled(dims.tolist(), default)
         check_indices(indices, dims)
         places = indices @ _strides(dims.tolist())
-        if self.validate_indices and (falls := places[1:] <= places[:-1]).any():
-            at = falls.argmax() + 1
-            fault = "repeated" if places[at] == places[at - 1] else "out of order"
-            raise InvalidArgumentError(f"indices[{at}] = {indices[at].tolist()} is {fault}")
+        if self.validate_indices:
+            check_order(indices, places)
         dense.reshape(-1)[places] = values
         return dense
 
@@ -99,7 +98,7 @@ class SparseReshape(OnComponents):
 
     def kernel(self, xp: Namespace, indices: Array, old: Array, new: Array) -> tuple[Array, Array]:
         before = old.tolist()
-        after = _resolved(before, new.tolist())
+        after = resolved_sizes(before, new.tolist())
         if before == after:
             return indices, old
         if len(indices) and 0 in before:
@@ -112,7 +111,7 @@ class SparseReshape(OnComponents):
         return moved, after
 
 
-def _resolved(old: list[int], new: list[int]) -> list[int]:
+def resolved_sizes(old: list[int], new: list[int]) -> list[int]:
     """`new`, with any -1 replaced by the size that keeps the number of elements."""
     total, stated = math.prod(old), math.prod(size for size in new if size != -1)
     if new.count(-1) == 1 and stated > 0:
@@ -218,6 +217,27 @@ class SparseSlice(OnComponents):
         indices, values, *window = node.inputs
         origins = emit.SparseSlice(indices, _numbers(emit, values), *window)[1]
         return [None, _returned(emit, upstream[1], origins, values)]
+
+
+@register_op(
+    inputs={
+        "backprop_val_grad": "T",
+        **dict.fromkeys(("input_indices", "input_start", "output_indices"), "int64"),
+    },
+    outputs={"val_grad": "T"},
+    T=NUMERIC,
+)
+class SparseSliceGrad(OnComponents):
+    """The gradient of SparseSlice for the values."""
+
+    def shape(self, upstream: Shape, indices: Shape, start: Shape, sliced: Shape) -> Shape:
+        sparse_sizes(sliced, upstream, start)
+        return Shape([sparse_sizes(indices, VECTOR, start)[0]])
+
+    def kernel(
+        self, xp: Namespace, upstream: Array, indices: Array, start: Array, sliced: Array
+    ) -> Array:
+        return values_at(indices - start, sliced, upstream)
 
 
 @register_op(

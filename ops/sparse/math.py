@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...graph.dtypes import INDICES, NUMERIC, REALS, DType, int64
-from ...graph.errors import InvalidArgumentError
+from ...graph.dtypes import INDICES, NUMERIC, REALS, DType, bfloat16, float32, int64
 from ...graph.shapes import merge_dims, normalize_axis
 from ..core.base import (
     UNKNOWN,
@@ -17,6 +16,7 @@ from ..core.base import (
     Gradients,
     GradValue,
     Namespace,
+    Op,
     Shape,
     TensorType,
     register_op,
@@ -32,6 +32,9 @@ from ..core.sparse_components import (
     sparse_shapes,
     sparse_sizes,
 )
+from ..linalg.matmul import MatMul
+from .elementwise import PAIR
+from .matching import check_same_shape, values_at
 
 _INPUT = {"input_indices": "int64", "input_values": "T", "input_shape": "int64"}
 
@@ -88,6 +91,38 @@ class SparseTensorDenseMatMul(OnComponents):
 
 
 @register_op(
+    inputs={"a": "Ta", "b": "Tb"},
+    outputs={"product": "float32"},
+    Ta=(float32, bfloat16),
+    Tb=(float32, bfloat16),
+)
+class SparseMatMul(Op):
+    """MatMul in float32, with hints that the dense operands have many zeros."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    a_is_sparse: bool = False
+    b_is_sparse: bool = False
+    Ta: DType = float32
+    Tb: DType = float32
+
+    shape = MatMul.shape
+
+    def kernel(self, xp: Namespace, a: Array, b: Array) -> Array:
+        return MatMul.kernel(self, xp, widen(a), widen(b))  # type: ignore[arg-type]
+
+    def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
+        a, b = node.inputs
+        flip_a, flip_b = self.transpose_a, self.transpose_b
+        of_a = emit.SparseMatMul(upstream, b, transpose_b=not flip_b)
+        of_b = emit.SparseMatMul(a, upstream, transpose_a=not flip_a)
+        return [
+            emit.Cast(emit.Transpose(x, [1, 0]) if flip else x, DstT=dtype)
+            for x, flip, dtype in ((of_a, flip_a, self.Ta), (of_b, flip_b, self.Tb))
+        ]
+
+
+@register_op(
     inputs={"a_indices": "Tindices", "a_values": "T", "a_shape": "Tindices", "b": "T"},
     outputs={"output": "T"},
     T=NUMERIC,
@@ -112,15 +147,7 @@ class SparseTensorDenseAdd(OnComponents):
 
 
 @register_op(
-    inputs={
-        "a_indices": "int64",
-        "a_values": "T",
-        "a_shape": "int64",
-        "b_indices": "int64",
-        "b_values": "T",
-        "b_shape": "int64",
-        "thresh": "Treal",
-    },
+    inputs={**PAIR, "thresh": "Treal"},
     outputs={"sum_indices": "int64", "sum_values": "T", "sum_shape": "int64"},
     T=NUMERIC,
     Treal=REALS,
@@ -135,8 +162,7 @@ class SparseAdd(OnComponents):
 
     def kernel(self, xp: Namespace, *parts: Array) -> list[Array]:
         a_indices, a_values, dims, b_indices, b_values, b_dims, threshold = parts
-        if (dims != b_dims).any():
-            raise InvalidArgumentError(f"the shapes {dims.tolist()} and {b_dims.tolist()} differ")
+        check_same_shape(dims, b_dims)
         both = np.concatenate([a_indices, b_indices])
         indices, sums = grouped(both, np.concatenate([a_values, b_values]), np.add)
         _, terms = grouped(both, np.ones(len(both), int), np.add)
@@ -165,41 +191,7 @@ class SparseAddGrad(OnComponents):
         return [a.with_rank(2)[:1], b.with_rank(2)[:1]]
 
     def kernel(self, xp: Namespace, upstream: Array, a: Array, b: Array, total: Array) -> Any:
-        at = dict(zip(map(tuple, total.tolist()), upstream.tolist(), strict=True))
-        return [[at.get(tuple(index), 0) for index in x.tolist()] for x in (a, b)]
-
-
-@register_op(
-    inputs={"sp_indices": "int64", "sp_values": "T", "sp_shape": "int64", "dense": "T"},
-    outputs={"output": "T"},
-    T=NUMERIC,
-)
-class SparseDenseCwiseMul(OnComponents):
-    """Each value of a sparse tensor times the dense one's there, which is broadcast."""
-
-    checked = ("sp_indices",)
-
-    def shape(self, indices: Shape, values: Shape, dims: Shape, dense: Shape) -> Shape:
-        return Shape([sparse_sizes(indices, values, dims)[0]])
-
-    def kernel(self, xp: Namespace, indices: Array, values: Array, dims: Array, b: Array) -> Array:
-        extra = len(dims) - b.ndim
-        sizes = np.array(b.shape, np.int64)
-        if extra < 0 or ((sizes != dims[extra:]) & (sizes != 1)).any():
-            raise InvalidArgumentError(f"cannot broadcast {list(b.shape)} to {dims.tolist()}")
-        check_indices(indices, dims)
-        return values * b[tuple((indices[:, extra:] * (sizes != 1)).T)]
-
-    def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
-        indices, values, dims, dense = node.inputs
-        if self.T.is_complex:
-            values, dense = emit.Conj(values), emit.Conj(dense)
-        numbers = emit.Reshape(emit.Range(0, emit.Size(dense), 1), emit.Shape(dense))
-        ones = emit.Fill(emit.Shape(values), 1)
-        origins = emit.SparseDenseCwiseMul(indices, ones, dims, numbers)
-        of_dense = emit.UnsortedSegmentSum(upstream * values, origins, emit.Size(dense))
-        of_values = emit.SparseDenseCwiseMul(indices, upstream, dims, dense)
-        return [None, of_values, None, emit.Reshape(of_dense, emit.Shape(dense))]
+        return [values_at(indices, total, upstream) for indices in (a, b)]
 
 
 class _Reducing(OnComponents):

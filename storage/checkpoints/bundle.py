@@ -21,6 +21,7 @@ from ...graph.serde.to_proto import serialize
 from ...graph.shapes import Shape
 from ...graph.util.checksums import crc32c, masked
 from ...graph.util.files import stored_file
+from ...graph.util.varints import varint
 from ...protos.checkpoint_pb2 import BundleEntryProto, BundleHeaderProto
 from .reader import CheckpointReader, Entry, parsed
 from .slices import (
@@ -36,7 +37,6 @@ from .table import (
     read_table,
     read_varints,
     table_bytes,
-    varint,
 )
 
 _VERSION = 1

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from ...graph.errors import DataLossError
 from ...graph.util.checksums import crc32c, masked
+from ...graph.util.varints import decode_varints, varint
 
 _MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)
 _FOOTER_SIZE = 48
@@ -32,30 +33,12 @@ class Damage(Exception):
         return DataLossError(f"{path} is damaged: {self}.")
 
 
-def varint(number: int) -> bytes:
-    encoded = bytearray()
-    while number >= 0x80:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
-
-
 def read_varints(data: bytes, position: int, count: int) -> tuple[list[int], int]:
     """Some numbers, and the position after them."""
-    numbers: list[int] = []
-    number = shift = 0
-    while len(numbers) < count:
-        if position >= len(data) or shift > 63:
-            raise Damage("a number in it has no end")
-        byte = data[position]
-        position += 1
-        number |= (byte & 0x7F) << shift
-        shift += 7
-        if byte < 0x80:
-            numbers.append(number)
-            number = shift = 0
-    return numbers, position
+    try:
+        return decode_varints(data, position, count)
+    except ValueError as error:
+        raise Damage(error) from None
 
 
 def read_table(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:

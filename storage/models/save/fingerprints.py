@@ -11,11 +11,11 @@ from google.protobuf.message import Message
 
 from ....graph.calls import CALL_OPS
 from ....graph.serde.to_proto import serialize
+from ....graph.util.varints import varint
 from ....ops.text.hashing import combine_hashes, hashes
 from ....protos.graph_pb2 import AttrValue, GraphDef
 from ....protos.saved_model_pb2 import FingerprintDef, SavedModel
 from ....protos.tensor_pb2 import DT_STRING
-from ...checkpoints.table import varint
 
 FINGERPRINT_FILE = "fingerprint.pb"
 # TensorFlow's number for this way of hashing.

@@ -24,6 +24,12 @@ FEATURES = (
 HASHED = {"hashed_output": True, "hash_key": 0xDECAFCAFFE}
 JOINED = {"hashed_output": False, "hash_key": 0, "num_buckets": 0}
 SALT = np.int64([5, 6])
+# What TensorFlow makes of the sparse vector ["", "a"].
+SERIALIZED = texts(
+    b'\x08\t\x12\x08\x12\x02\x08\x01\x12\x02\x08\x01"\x08\x01' + bytes(7),
+    b'\x08\x07\x12\x04\x12\x02\x08\x01"\x02\x01a',
+    b'\x08\t\x12\x04\x12\x02\x08\x01"\x08\x02' + bytes(7),
+)
 
 
 def by_segment(combiner):
@@ -96,6 +102,34 @@ SAMPLES = [
     Sample("SparseDenseCwiseMul", *MATRIX, floats(5, 1), **ONCE),
     Sample("SparseDenseCwiseMul", *MATRIX, floats(4), **ONCE),
     Sample("SparseDenseCwiseMul", *MATRIX, floats(5), fails=True),
+    Sample("SparseDenseCwiseAdd", *MATRIX, floats(5, 1), **NEVER),
+    Sample("SparseDenseCwiseDiv", *MATRIX, floats(4, low=0.5), **ONCE),
+    Sample("SparseDenseCwiseDiv", INDICES, np.int32([-7, 7, 6, -1]), DIMS, np.int32(2)),
+    Sample("SparseDenseCwiseDiv", *MATRIX, np.float32([1, 1, 0, 1]), **NEVER),
+    Sample("SparseDenseCwiseDiv", *MATRIX, np.float32([1, 0, 1, 1]), fails=True),
+    Sample("SparseDenseCwiseDiv", *MATRIX, np.float32(0), fails=True),
+    Sample("SparseSparseMaximum", *MATRIX, *OTHER, **NEVER),
+    Sample("SparseSparseMaximum", *EMPTY, *EMPTY, **NEVER),
+    Sample("SparseSparseMinimum", *MATRIX, *OTHER, **NEVER),
+    Sample("SparseSparseMinimum", *MATRIX, *OTHER[:2], DIMS + 1, fails=True),
+    Sample("SparseSoftmax", *MATRIX, **ONCE),
+    Sample("SparseSoftmax", INDICES, VALUES + 200, DIMS, **NEVER),
+    Sample("SparseSoftmax", *EMPTY, **NEVER),
+    Sample("SparseSoftmax", INDICES[:, :1], VALUES, DIMS[:1], fails=True),
+    Sample("SparseSliceGrad", VALUES[:2], INDICES, np.int64([2, 0]), INDICES[2:] - [2, 0], **NEVER),
+    Sample("SparseMatMul", floats(2, 3), floats(3, 4), a_is_sparse=True),
+    Sample("SparseMatMul", floats(3, 2), floats(4, 3), transpose_a=True, transpose_b=True),
+    Sample("SerializeSparse", SHUFFLED, VALUES, DIMS, **NEVER),
+    Sample("SerializeSparse", INDICES, texts("", "a" * 200, "é", "b"), DIMS),
+    Sample("SerializeManySparse", INDICES, WORDS, DIMS),
+    Sample("SerializeManySparse", SHUFFLED, WORDS, DIMS, fails=True),
+    Sample("DeserializeSparse", SERIALIZED, dtype=fg.string),
+    Sample("DeserializeSparse", np.tile(SERIALIZED, [2, 3, 1]), dtype=fg.string),
+    Sample("DeserializeSparse", SERIALIZED, dtype=fg.int32, fails=True),
+    Sample("DeserializeSparse", SERIALIZED[[2, 1, 0]], dtype=fg.string, fails=True),
+    Sample("DeserializeSparse", WORDS[:3], dtype=fg.string, fails=True),
+    Sample("DeserializeManySparse", np.tile(SERIALIZED, [2, 1]), dtype=fg.string),
+    Sample("DeserializeManySparse", np.tile(SERIALIZED, [0, 1]), dtype=fg.string, fails=True),
     Sample("SparseReduceSum", *MATRIX, np.int32([-1])),
     Sample("SparseReduceSum", *MATRIX, np.int32([0, 1])),
     Sample("SparseReduceSum", *EMPTY, np.int32(0), keep_dims=True, **NEVER),
