@@ -68,6 +68,7 @@ _DEFERRED = {
         *("DeviceSpec", "VariableAggregation", "VariableSynchronization", "get_logger"),
         *("register_tensor_conversion_function", "variable_creator_scope", "CriticalSection"),
     ],
+    "library.extension.optional": ["OptionalSpec"],
     "_ragged": [
         "RaggedTensor",
         "RaggedTensorSpec",
@@ -126,6 +127,7 @@ if _typing.TYPE_CHECKING:
     from funcgraph._rare_ops import *
     from funcgraph._sparse import *
     from funcgraph.executor.remote.worker.server import Server as Server
+    from funcgraph.library.extension.optional import OptionalSpec as OptionalSpec
 else:
 
     def __getattr__(name):

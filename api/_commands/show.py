@@ -75,7 +75,7 @@ def _graph(model: StoredModel, kind: str) -> Json:
 
 def _signature(function: LoadedFunction, model: StoredModel, kind: str) -> Json:
     try:
-        inputs = nest.flatten(function.structured_input_signature)
+        inputs = nest.flatten(function.structured_input_signature, expand=False)
         outputs = function.structured_outputs
     except OpError:
         if kind == opening.SAVED_MODEL:
@@ -83,7 +83,7 @@ def _signature(function: LoadedFunction, model: StoredModel, kind: str) -> Json:
         # A frozen graph states few types, and inferring the others takes all of its ops.
         inputs = [WholeGraph(model).get_tensor_by_name(name) for name in function.keywords]
         outputs = dict.fromkeys(opening.result_names(model))
-    leaves = nest.leaves_with_paths(outputs)
+    leaves = nest.leaves_with_paths(outputs, expand=False)
     return {
         "inputs": dict(zip(function.keywords, map(_tensor, inputs), strict=False)),
         "outputs": {"/".join(map(str, path)): _tensor(spec) for path, spec in leaves},
@@ -92,7 +92,7 @@ def _signature(function: LoadedFunction, model: StoredModel, kind: str) -> Json:
 
 
 def _tensor(spec: Any) -> Json:
-    if spec is None or isinstance(spec, OpaqueSpec):
+    if spec is None or isinstance(spec, OpaqueSpec) or nest.is_composite(spec):
         return {"dtype": spec and repr(spec), "shape": None}
     return {"dtype": spec.dtype.name, "shape": spec.shape.dims}
 

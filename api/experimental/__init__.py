@@ -1,5 +1,28 @@
 """What TensorFlow keeps under `experimental`."""
 
-from funcgraph.experimental import dlpack
+from funcgraph.experimental import dlpack, extension_type
+from funcgraph.library.extension.dispatch import (
+    dispatch_for_api,
+    dispatch_for_binary_elementwise_apis,
+    dispatch_for_binary_elementwise_assert_apis,
+    dispatch_for_unary_elementwise_apis,
+    unregister_dispatch_for,
+)
+from funcgraph.library.extension.optional import Optional
+from funcgraph.library.extension.specs import ExtensionTypeBatchEncoder, ExtensionTypeSpec
+from funcgraph.library.extension.types import BatchableExtensionType, ExtensionType
 
-__all__ = ["dlpack"]
+__all__ = [
+    "BatchableExtensionType",
+    "ExtensionType",
+    "ExtensionTypeBatchEncoder",
+    "ExtensionTypeSpec",
+    "Optional",
+    "dispatch_for_api",
+    "dispatch_for_binary_elementwise_apis",
+    "dispatch_for_binary_elementwise_assert_apis",
+    "dispatch_for_unary_elementwise_apis",
+    "dlpack",
+    "extension_type",
+    "unregister_dispatch_for",
+]

@@ -1,3 +1,5 @@
 """Types for annotations."""
 
-__all__: list[str] = []
+from funcgraph.types import experimental
+
+__all__ = ["experimental"]

@@ -118,6 +118,7 @@ class NoneTensorSpec(BatchableTypeSpec):
     """The spec of None, which has no tensors."""
 
     __slots__ = ()
+    _stored_name = "tf.NoneTensorSpec"
 
     @property
     def value_type(self) -> type:
@@ -130,7 +131,7 @@ class NoneTensorSpec(BatchableTypeSpec):
     def _component_specs(self) -> list[TensorSpec]:
         return []
 
-    _flat_tensor_specs = _component_specs  # type: ignore[assignment]
+    _flat_tensor_specs = _component_specs
 
     def _to_components(self, value: Any) -> list[Tensor]:
         return []

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ...graph.shapes import Shape
+
+# Each subclass, by the name that it has in files.
+spec_classes: weakref.WeakValueDictionary[str, type[TypeSpec]] = weakref.WeakValueDictionary()
 
 
 class _Unlike(Exception):
@@ -26,6 +30,12 @@ class TypeSpec:
 
     # Whether it describes a single tensor, and so has no components.
     _is_dense: ClassVar[bool] = False
+    _stored_name: ClassVar[str]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._stored_name = vars(cls).get("_stored_name", f"{cls.__module__}.{cls.__qualname__}")
+        spec_classes[cls._stored_name] = cls
 
     @property
     def value_type(self) -> type:
@@ -74,6 +84,11 @@ class TypeSpec:
         if (joined := self.most_specific_common_supertype([other])) is None:
             raise ValueError(f"No spec covers both {self!r} and {other!r}.")
         return joined
+
+    def _without_sizes(self) -> Self:
+        """The spec with only the ranks of its shapes."""
+        state = self._serialize()
+        return self._deserialize(_zipped(_only_rank, state, state))
 
     def _combined(self, other: Any, combine: Callable[[Any, Any], Any]) -> Self | None:
         if type(other) is not type(self):
@@ -155,6 +170,10 @@ def _require_compatible(a: Any, b: Any) -> Any:
     return a
 
 
+def _only_rank(a: Any, b: Any) -> Any:
+    return Shape.unknown(a.rank) if isinstance(a, Shape) else a._without_sizes()
+
+
 def _joined(a: Any, b: Any) -> Any:
     if isinstance(a, Shape):
         return a.most_specific_compatible_shape(b)
@@ -163,7 +182,7 @@ def _joined(a: Any, b: Any) -> Any:
     return joined
 
 
-def _key(part: Any) -> Hashable:
+def _key(part: Any) -> tuple[Any, ...]:
     """Stricter than `==`, since a trace takes these parts for granted: 1, 1.0 and True differ."""
     if isinstance(part, Shape):
         return Shape, part.dims

@@ -28,6 +28,7 @@ class Override(NamedTuple):
 _OWN: dict[Function, list[Override]] = {}
 # Those that all elementwise functions share, by the number of their operands.
 _ELEMENTWISE: dict[int, list[Override]] = {1: [], 2: []}
+_ASSERTIONS: list[Override] = []
 # The elementwise functions of two operands, among which Python's operators find theirs by name.
 BINARY: dict[str, Function] = {}
 
@@ -62,16 +63,21 @@ def unary_elementwise(function: Api) -> Api:
 
 
 def binary_elementwise(function: Api) -> Api:
-    """`dispatchable`, for a function that broadcasts its first two arguments, and pairs elements."""
+    """`dispatchable`, for a function of each pair of elements of its first two arguments."""
     BINARY[function.__name__] = api = _dispatching(function, _ELEMENTWISE[2])
     return api
+
+
+def binary_assertion(function: Api) -> Api:
+    """`dispatchable`, for a function that raises unless each pair of elements is as it claims."""
+    return _dispatching(function, _ASSERTIONS)
 
 
 def is_dispatchable(api: Function) -> bool:
     return api in _OWN
 
 
-def overrides(api: Function, *signatures: Mapping[str, Any]) -> Callable[[Api], Api]:
+def overrides(api: Function, *signatures: Mapping[Any, Any]) -> Callable[[Api], Api]:
     """Decorate what `api` is to call when its arguments have the types of any one signature.
 
     A type is a class, `Any`, a union, or `list[T]` for a list or tuple. The decorated function has
@@ -97,7 +103,15 @@ def overrides_elementwise(*operand_types: Any) -> Callable[[Api], Api]:
 
     `apply` is the function that was called, with its other arguments bound.
     """
+    return _overrides_all(_ELEMENTWISE[len(operand_types)], operand_types)
 
+
+def overrides_assertions(x_type: Any, y_type: Any) -> Callable[[Api], Api]:
+    """`overrides_elementwise`, for all assertions that compare two tensors."""
+    return _overrides_all(_ASSERTIONS, (x_type, y_type))
+
+
+def _overrides_all(table: list[Override], operand_types: tuple[Any, ...]) -> Callable[[Api], Api]:
     def register(handler: Api) -> Api:
         def run(api: Function, call: inspect.BoundArguments) -> Any:
             names = list(call.signature.parameters)[: len(operand_types)]
@@ -105,8 +119,7 @@ def overrides_elementwise(*operand_types: Any) -> Callable[[Api], Api]:
             apply = functools.partial(api, **rest)
             return handler(apply, *(call.arguments[name] for name in names))
 
-        override = Override(dict(enumerate(operand_types)), run, handler)
-        _ELEMENTWISE[len(operand_types)].append(override)
+        table.append(Override(dict(enumerate(operand_types)), run, handler))
         return handler
 
     return register
@@ -115,7 +128,7 @@ def overrides_elementwise(*operand_types: Any) -> Callable[[Api], Api]:
 def unregister(is_gone: Callable[[Function], bool]) -> int:
     """Remove the overrides whose registered function meets the test, and count them."""
     count = 0
-    for table in (*_OWN.values(), *_ELEMENTWISE.values()):
+    for table in (*_OWN.values(), *_ELEMENTWISE.values(), _ASSERTIONS):
         kept = [override for override in table if not is_gone(override.target)]
         count += len(table) - len(kept)
         table[:] = kept

@@ -22,7 +22,8 @@ from .thread_state import thread
 class Tensor(Operand):
     """An immutable array: eager, with a value, or symbolic, standing for one in a trace."""
 
-    __slots__ = ("__weakref__", "assign", "dtype")
+    # Libraries such as Keras hang attributes of their own on tensors.
+    __slots__ = ("__dict__", "__weakref__", "dtype")
     # Only a slice of a variable has this.
     assign: Callable[..., Any]
 

@@ -3,100 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.composite.tensor_spec import TensorSpec, type_spec_from_value
+from ...executor.composite.type_spec import TypeSpec
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
-from ...graph.dtypes import as_dtype
 from ...graph.errors import UnimplementedError
 from ...tracing.autodiff.row_loop import tabulate
-from ...tracing.autograph.cond_while import cond, while_loop
+from ...tracing.autograph.cond_while import cond
 from ...tracing.autograph.runtime import converted
-from ...tracing.core.tensor_array import TensorArray
 from ...tracing.signature import nest
+from .rows import BroadcastRows, Columns, Rows
 
 Function = Callable[..., Any]
-
-_UNEQUAL = "The tensors in elems differ in length"
-
-
-class _Rows:
-    """A structure of tensors, cut along the first axis that they share.
-
-    They are read from lists, since the gradient of a slice would be as large as the whole.
-    """
-
-    def __init__(self, elems: Any) -> None:
-        self.structure = nest.map_structure(convert_to_tensor, elems)
-        tensors = nest.flatten(self.structure)
-        if not tensors or any(x.shape.rank == 0 for x in tensors):
-            raise ValueError("elems must hold at least one tensor, and no scalars.")
-        self.count = self._count(tensors)
-        self._lists = [TensorArray(x.dtype, self.count).unstack(x) for x in tensors]
-
-    def _count(self, tensors: Sequence[Tensor]) -> Tensor:
-        known = {x.shape[0] for x in tensors} - {None}
-        if len(known) > 1:
-            raise ValueError(f"{_UNEQUAL}: {sorted(map(str, known))}.")
-        lengths = list(map(_length, tensors))
-        count = convert_to_tensor(known.pop()) if known else lengths[0]
-        for x, length in zip(tensors, lengths, strict=True):
-            if x.shape[0] is None and length is not count:
-                emit.Assert(length == count, [_UNEQUAL, count, length])
-        return count
-
-    def at(self, index: Any) -> Any:
-        return nest.fill(self.structure, (rows.read(index) for rows in self._lists))
-
-    def sweep(self, step: Function, state: Any, skip: int, reverse: bool, **options: Any) -> Any:
-        """The state after `step(state, index)` for each row but the first `skip`."""
-        last = self.count - 1
-
-        def body(done: Tensor, state: Any) -> Any:
-            return done + 1, step(state, last - done if reverse else done)
-
-        start = (convert_to_tensor(skip), state)
-        return while_loop(lambda done, _: done < self.count, body, start, **options)[1]
-
-    def start(self, initializer: Any, reverse: bool) -> tuple[Any, int]:
-        """The first accumulator, and how many rows that used up."""
-        if initializer is None:
-            return self.at(self.count - 1 if reverse else 0), 1
-        return nest.map_structure(convert_to_tensor, initializer), 0
-
-
-class _Broadcast(_Rows):
-    """Rows in which a tensor of length one stands for as many copies as the others need."""
-
-    def __init__(self, elems: Any) -> None:
-        super().__init__(elems)
-        self._last_rows = [_length(x) - 1 for x in nest.flatten(self.structure)]
-
-    def _count(self, tensors: Sequence[Tensor]) -> Tensor:
-        longer = [x for x in tensors if x.shape[0] != 1] or tensors
-        if len(longer) == 1 or all(x.shape[0] is not None for x in longer):
-            return super()._count(longer)
-        lengths = emit.Pack([_length(x) for x in longer])
-        count = emit.Max(lengths, 0) * emit.Sign(emit.Min(lengths, 0))
-        emit.Assert(emit.All((lengths == count) | (lengths == 1), 0), [_UNEQUAL, lengths])
-        return count
-
-    def at(self, index: Any) -> Any:
-        pairs = zip(self._lists, self._last_rows, strict=True)
-        return nest.fill(self.structure, (rows.read(emit.Minimum(index, n)) for rows, n in pairs))
-
-
-def _length(x: Tensor) -> Tensor:
-    return emit.Shape(x)[0]
-
-
-def _written(arrays: Sequence[TensorArray], index: Any, form: Any, row: Any) -> list[TensorArray]:
-    nest.assert_same_structure(form, row, check_types=False)
-    return [array.write(index, x) for array, x in zip(arrays, nest.flatten(row), strict=True)]
 
 
 def _as_function(fn: Any) -> Function:
@@ -119,30 +42,34 @@ def map_fn(
 ) -> Any:
     """The stacked results of `fn` for each row of `elems`, a tensor or a structure of them.
 
-    `fn_output_signature` gives the dtypes or TensorSpecs of results that are unlike the rows.
+    `fn_output_signature` gives the dtypes or specs of results that are unlike the rows.
     """
     fn = _as_function(fn)
-    rows = _Rows(elems)
+    rows = Rows(elems)
     form = dtype if fn_output_signature is None else fn_output_signature
     if form is None:
-        form = nest.map_structure(lambda x: x.dtype, rows.structure)
-    specs = [
-        x if isinstance(x, TensorSpec) else TensorSpec(None, as_dtype(x))
-        for x in nest.flatten(form)
-    ]
+        form = nest.map_structure(_of_any_size, rows.form, expand=False)
+    form = nest.map_structure(
+        lambda x: x if isinstance(x, TypeSpec) else TensorSpec(None, x), form, expand=False
+    )
+    columns = Columns(form, rows.count, infer_shape)
     arrays = rows.sweep(
-        lambda arrays, index: _written(arrays, index, form, fn(rows.at(index))),
-        [
-            TensorArray(x.dtype, rows.count, infer_shape=infer_shape, element_shape=x.shape)
-            for x in specs
-        ],
+        lambda arrays, index: columns.written(arrays, index, fn(rows.at(index))),
+        columns.empty,
         skip=0,
         reverse=False,
         back_prop=back_prop,
         swap_memory=swap_memory,
         name=name,
     )
-    return nest.fill(form, (array.stack() for array in arrays))
+    return columns.stacked(arrays)
+
+
+def _of_any_size(spec: Any) -> Any:
+    """The spec that results have by default: that of the rows, less what it says of sizes."""
+    if isinstance(spec, TensorSpec):
+        return TensorSpec(None, spec.dtype)
+    return spec._without_sizes()
 
 
 def vectorized_map(
@@ -155,7 +82,7 @@ def vectorized_map(
     fn = _as_function(fn)
     if not fallback_to_while_loop:
         raise UnimplementedError("fg.vectorized_map always runs as a loop.")
-    rows = _Broadcast(elems)
+    rows = BroadcastRows(elems)
     return tabulate(lambda index: fn(rows.at(index)), rows.count)
 
 
@@ -175,27 +102,28 @@ def scan(
     Without an initializer, the first row is the first value.
     """
     fn = _as_function(fn)
-    rows = _Rows(elems)
+    rows = Rows(elems)
     first, skip = rows.start(initializer, reverse)
-    arrays = [
-        TensorArray(x.dtype, rows.count, element_shape=x.shape if infer_shape else None)
-        for x in nest.flatten(first)
-    ]
+    form = nest.map_structure(type_spec_from_value, first, expand=False)
+    if not infer_shape:
+        form = nest.map_structure(_of_any_size, form, expand=False)
+    columns = Columns(form, rows.count, infer_shape=True)
+    arrays = columns.empty
     if skip:
-        arrays = _written(arrays, rows.count - 1 if reverse else 0, first, first)
+        arrays = columns.written(arrays, rows.count - 1 if reverse else 0, first)
 
     def step(state: Any, index: Tensor) -> Any:
         value = fn(state[0], rows.at(index))
-        return value, _written(state[1], index, first, value)
+        return value, columns.written(state[1], index, value)
 
     options = {"back_prop": back_prop, "swap_memory": swap_memory, "name": name}
     _, arrays = rows.sweep(step, (first, arrays), skip, reverse, **options)
-    return nest.fill(first, (array.stack() for array in arrays))
+    return columns.stacked(arrays)
 
 
 def _fold(fn: Function, elems: Any, initializer: Any, reverse: bool, **options: Any) -> Any:
     fn = _as_function(fn)
-    rows = _Rows(elems)
+    rows = Rows(elems)
     first, skip = rows.start(initializer, reverse)
     return rows.sweep(lambda value, i: fn(value, rows.at(i)), first, skip, reverse, **options)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
-from ...executor.core.dispatch import unary_elementwise
+from ...executor.core.dispatch import binary_assertion, dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.context import current_context
@@ -98,7 +98,7 @@ def _binary_assertion(function_name: str, relation: str) -> Callable[..., None]:
     ) -> None:
         _compare(x, relation, y, message, summarize, name)
 
-    return _documented(assertion, function_name, f"x {relation} y")
+    return binary_assertion(_documented(assertion, function_name, f"x {relation} y"))
 
 
 def _sign_assertion(function_name: str, relation: str) -> Callable[..., None]:
@@ -107,7 +107,7 @@ def _sign_assertion(function_name: str, relation: str) -> Callable[..., None]:
     ) -> None:
         _compare_with_zero(x, relation, message, summarize, name)
 
-    return _documented(assertion, function_name, f"x {relation} 0")
+    return dispatchable(_documented(assertion, function_name, f"x {relation} 0"))
 
 
 def _documented(assertion: Callable[..., None], name: str, claim: str) -> Callable[..., None]:
@@ -127,6 +127,7 @@ assert_non_positive = _sign_assertion("assert_non_positive", "<=")
 assert_non_negative = _sign_assertion("assert_non_negative", ">=")
 
 
+@binary_assertion
 def assert_none_equal(
     x: Any, y: Any, summarize: int | None = None, message: Any = None, name: str | None = None
 ) -> None:
@@ -134,6 +135,7 @@ def assert_none_equal(
     _compare(x, "!=", y, message, summarize, name)
 
 
+@binary_assertion
 def assert_near(
     x: Any,
     y: Any,

@@ -1,4 +1,4 @@
-"""Optional values, as lists of one element or none.
+"""Optional values of one tensor, as list ops, which XLA can compile.
 
 TensorFlow's conditionals use them to hand out what only one branch computes.
 """
@@ -9,13 +9,10 @@ from collections.abc import Sequence
 
 from ...graph import dtypes
 from ...graph.dtypes import DType
-from ...graph.errors import UnimplementedError
 from ...graph.ir import Value
 from ...graph.shapes import SCALAR
 from ...graph.types import TensorType
 from .rewrites import Site, rewrite
-
-_ONLY_ONE = "an optional value must be a single tensor"
 
 
 @rewrite("OptionalNone")
@@ -28,8 +25,8 @@ def _none(site: Site) -> Value:
 
 @rewrite("OptionalFromValue")
 def _some(site: Site, value: Value, *more: Value) -> Sequence[Value]:
-    if more:
-        raise UnimplementedError(_ONLY_ONE)
+    if more or not value.type.dtype.is_plain:
+        return site.become("OptionalFromValue", value, *more)
     empty = site.emit("EmptyTensorList", -1, -1, element_dtype=value.type.dtype)
     return site.become("TensorListPushBack", empty, value)
 
@@ -42,6 +39,6 @@ def _has_value(site: Site, optional: Value) -> Sequence[Value]:
 @rewrite("OptionalGetValue")
 def _value(site: Site, optional: Value) -> Sequence[Value]:
     held = site.attr("output_types", tuple[DType, ...])
-    if len(held) != 1:
-        raise UnimplementedError(_ONLY_ONE)
+    if len(held) != 1 or not held[0].is_plain:
+        return site.become("OptionalGetValue", optional)
     return site.become("TensorListGetItem", optional, 0, -1, element_dtype=held[0])

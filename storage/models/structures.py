@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.composite.type_spec import TypeSpec
+from ...executor.core.composite import Composite
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...graph import dtypes
@@ -28,6 +30,7 @@ from ...graph.serde.tensors import (
 from ...graph.shapes import Shape
 from ...protos.saved_model_pb2 import StructuredValue, TypeSpecProto
 from ...tracing.signature import nest
+from .type_specs import class_named, class_proto
 
 
 class VariableSpec(TensorSpec):
@@ -46,7 +49,7 @@ class VariableSpec(TensorSpec):
 
 @dataclass(frozen=True, repr=False)
 class OpaqueSpec(nest.Leaf):
-    """Stands for a value of a class that funcgraph lacks, such as a sparse or ragged tensor."""
+    """Stands for a value of a class that funcgraph lacks, such as a dataset."""
 
     proto: TypeSpecProto
 
@@ -59,6 +62,8 @@ class OpaqueSpec(nest.Leaf):
 
 def encode(value: Any) -> StructuredValue:
     """The stored form of a structure. Raises TypeError for a value that has none."""
+    if nest.is_composite(value) and not isinstance(value, Composite):
+        return StructuredValue(type_spec_value=_encode_type_spec(nest.spec_of(value)))
     if not nest.is_nested(value):
         return _encode_leaf(value)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
@@ -71,6 +76,13 @@ def encode(value: Any) -> StructuredValue:
     if isinstance(value, list):
         return StructuredValue(list_value={"values": list(map(encode, value))})
     raise _unstorable(value)
+
+
+def _encode_type_spec(spec: TypeSpec) -> TypeSpecProto:
+    proto = class_proto(type(spec))
+    proto.type_state.CopyFrom(encode(spec._serialize()))
+    proto.num_flat_components = len(nest.flatten(spec))
+    return proto
 
 
 def _encode_leaf(value: Any) -> StructuredValue:
@@ -115,7 +127,7 @@ def _encode_leaf(value: Any) -> StructuredValue:
 def _unstorable(value: Any) -> TypeError:
     return TypeError(
         f"A SavedModel cannot store {value!r:.80}. It holds None, numbers, strings, dtypes, "
-        "shapes, tensors, and lists, tuples, named tuples and string-keyed dicts of these."
+        "shapes, specs, tensors, and lists, tuples, named tuples and string-keyed dicts of these."
     )
 
 
@@ -143,7 +155,7 @@ def decode(proto: StructuredValue) -> Any:
             shape = shape_from_proto(value.shape)
             return TensorSpec(shape, dtype_from_proto(value.dtype), value.name or None)
         case "type_spec_value":
-            return _decode_type_spec(value)
+            return decode_type_spec(value)
         case "tensor_value":
             return thread.context.eager.constant(array_from_proto(value), ANYWHERE)
         case "numpy_value":
@@ -151,12 +163,23 @@ def decode(proto: StructuredValue) -> Any:
     return value
 
 
-def _decode_type_spec(proto: TypeSpecProto) -> VariableSpec | OpaqueSpec:
+def decode_type_spec(proto: TypeSpecProto) -> TypeSpec | OpaqueSpec:
     if proto.type_spec_class == TypeSpecProto.VARIABLE_SPEC:
         match decode(proto.type_state):
             case (Shape() as shape, DType() as dtype, *rest):
                 return VariableSpec(shape, dtype, *rest[:1])
-    return OpaqueSpec(proto)
+    if (kind := class_named(proto)) is None:
+        return OpaqueSpec(proto)
+    state = decode(proto.type_state)
+    if any(isinstance(leaf, OpaqueSpec) for leaf in nest.flatten(state)):
+        return OpaqueSpec(proto)
+    try:
+        spec = kind._deserialize(state)
+        if all(isinstance(part, TensorSpec) for part in nest.flatten(spec)):
+            return spec
+    except (TypeError, ValueError, AttributeError, LookupError):
+        pass
+    raise DataLossError(f"A stored {kind.__qualname__} is invalid: {state!r:.200}.")
 
 
 @functools.cache

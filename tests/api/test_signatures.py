@@ -47,7 +47,6 @@ OUR_OWN = {
 }
 # The parameters that we leave out, so that passing one is refused.
 LEFT_OUT = {
-    "function": ("experimental_",),
     "Variable": ("synchronization", "aggregation", "experimental_"),
 }
 # Dtypes come from `as_dtype`, and never from their constructor.

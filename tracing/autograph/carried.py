@@ -232,7 +232,7 @@ class Carried:
         return form if wider.bools <= form.bools or form.bools == {False} else wider
 
     def _must_stay_a_variable(self, form: Form, start: Any, after: Any) -> bool:
-        """A variable that is only the first value can be read once, unless it is written or kept."""
+        """A variable that is only the first value is read once, unless it is written or kept."""
         if isinstance(form, Choice) or isinstance(after, Variable | ChosenVariable):
             return True
         if not isinstance(start, Variable):

@@ -21,7 +21,7 @@ from . import engines
 from .deferred_errors import raise_deferred
 
 MAX_CALLS = 1024
-_NOTHING: Live = ((),)
+_NOTHING: Live = (((), ()),)
 
 # Whether decorated functions run as plain Python. Read it as `call_cache.runs_eagerly`.
 runs_eagerly = False

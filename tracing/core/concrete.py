@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
+import inspect
+import itertools
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,7 +18,7 @@ from ...executor.eager.variable import Variable, variable_of
 from ...executor.runtime.graph_function import GraphFunction
 from ...graph import dtypes
 from ...graph.calls import call_op
-from ...graph.ir import Graph
+from ...graph.ir import Graph, Value
 from ...graph.locations import user_location
 from ...graph.types import TensorType
 from ..guards.recorder import current
@@ -25,10 +28,13 @@ from ..signature import nest
 from ..signature.arguments import (
     Arguments,
     Parameters,
+    default_name,
     describe_constant,
+    flat_keywords,
     is_fed,
     label,
 )
+from ..signature.function_type import FunctionType
 from .call_cache import CachingCallable, CallCache, FlatFunction
 
 
@@ -92,6 +98,16 @@ def conform(value: Any, spec: TensorSpec, path: nest.Path, owner: str) -> Any:
     )
 
 
+def spec_of(value: Value) -> TensorSpec:
+    """Describes a tensor of a graph, under the name by which the graph finds it."""
+    return TensorSpec(value.type.shape, value.type.dtype, f"{value.node.name}:{value.index}")
+
+
+def _without_default_name(path: nest.Path, leaf: Any) -> Any:
+    is_default = isinstance(leaf, TensorSpec) and leaf.name == default_name(path)
+    return TensorSpec(leaf.shape, leaf.dtype) if is_default else leaf
+
+
 class Fixed:
     """A Python argument that the trace took as it was. Objects are not kept alive."""
 
@@ -112,7 +128,10 @@ def _weakly(reference: Any, value: Any) -> Any:
 
 
 class ConcreteFunction(CachingCallable, GraphFunction):
-    """The graph for one signature. Python arguments are fixed, and may be left out of a call."""
+    """The graph for one signature. Python arguments are fixed, and may be left out of a call.
+
+    It is called as its Python function is, or else flat: with just its tensors.
+    """
 
     _check: Callable[[Sequence[Tensor]], None] | None = None
 
@@ -144,9 +163,40 @@ class ConcreteFunction(CachingCallable, GraphFunction):
         twin._flat, twin._calls = self._flat._replace(captures=twin.captured_inputs), CallCache()
         return twin
 
+    @functools.cached_property
+    def keywords(self) -> Sequence[str]:
+        """The name of each tensor that it takes, for a flat call."""
+        return flat_keywords(self._parameters, self._inputs)
+
+    @functools.cached_property
+    def positional_count(self) -> int:
+        """How many of them a flat call may pass by position."""
+        return sum(isinstance(leaf, TensorSpec) for leaf in nest.flatten(self._inputs[0]))
+
+    def _by_keyword(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any] | None:
+        """The value for each keyword, if the call gives just those."""
+        keywords = self.keywords
+        if len(args) > self.positional_count or kwargs.keys() != set(keywords[len(args) :]):
+            return None
+        return [*args, *(kwargs[keyword] for keyword in keywords[len(args) :])]
+
     def _resolve(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
     ) -> tuple[FlatFunction, Sequence[Tensor]]:
+        try:
+            tensors = self._match_structured(args, kwargs)
+        except TypeError:
+            values = self._by_keyword(args, kwargs)
+            if values is None or not all(map(is_fed, values)):
+                raise
+            specs = [leaf for leaf in nest.flatten(self._inputs) if isinstance(leaf, TensorSpec)]
+            rows = zip(values, specs, self.keywords, strict=True)
+            tensors = [conform(value, spec, (key,), self.body.name) for value, spec, key in rows]
+        if self._check is not None:
+            self._check(tensors)
+        return self._flat, tensors
+
+    def _match_structured(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> list[Tensor]:
         name, signature = self.body.name, self._parameters.signature
         bound = signature.bind_partial(*args, **kwargs)
         for parameter, traced in signature.bind(
@@ -171,9 +221,38 @@ class ConcreteFunction(CachingCallable, GraphFunction):
                     f"This trace of {name}() has `{label(path)}` fixed at {traced.value()!r}, "
                     f"but got {value!r}.\n  at {user_location()}"
                 )
-        if self._check is not None:
-            self._check(tensors)
-        return self._flat, tensors
+        return tensors
+
+    @property
+    def inputs(self) -> list[TensorSpec]:
+        """The graph's parameters: its arguments, and then what it captured."""
+        return list(map(spec_of, self.body.parameters))
+
+    @property
+    def outputs(self) -> list[TensorSpec]:
+        """The graph's results, as a flat list."""
+        return list(map(spec_of, self.body.outputs))
+
+    @property
+    def function_type(self) -> FunctionType:
+        """Its parameters with their specs, and the specs of its results and captures."""
+        signature, leaves = self._parameters.signature, self._parameters.named_leaves(self._inputs)
+        inputs = nest.disassembled(self._inputs, itertools.starmap(_without_default_name, leaves))
+        args, kwargs = with_values(inputs)
+        return self._type_with(signature, signature.bind(*args, **kwargs).arguments)
+
+    def _type_with(
+        self, signature: inspect.Signature, arguments: Mapping[str, Any]
+    ) -> FunctionType:
+        captures = {id(x): TensorSpec.from_tensor(x) for x in self.captured_inputs}
+        return FunctionType.of(signature, arguments, self.structured_outputs, captures)
+
+    def pretty_printed_signature(self, verbose: bool = True) -> str:
+        """Its type, on several lines or on one."""
+        return repr(self.function_type) if verbose else str(self.function_type)
+
+    def __str__(self) -> str:
+        return f"ConcreteFunction {self.function_type!r}"
 
     @property
     def structured_input_signature(self) -> Arguments:

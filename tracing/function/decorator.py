@@ -13,6 +13,7 @@ from typing import Any, overload
 from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.composite import Composite
 from ...executor.core.tensor import LocalTensor
+from ...graph.errors import UnimplementedError
 from ..core import call_cache, engines
 from ..core.call_cache import CachingCallable, CallCache, TensorCall
 from ..core.concrete import ConcreteFunction, conform, with_values
@@ -28,6 +29,7 @@ from ..signature.arguments import (
     describe,
     general_specs,
 )
+from ..signature.function_type import FunctionType
 from .given_arguments import Input, Request
 from .trace import Trace
 from .trace_cache import Key, TraceCache, shapes_in
@@ -154,13 +156,26 @@ class Function(CachingCallable):
                 request = self._request(arguments, key, fed, held, held, False)
                 found = self._tracer(key, request._replace(fed=distinct)).for_graph()
             elif current.recorder is not None:
-                found[0].guards.pass_on(current.recorder, held)
+                found[0].guards.pass_on(current.recorder, (held, distinct))
             return _concrete(self._name, *found)
 
     @property
     def retrace_reasons(self) -> list[str]:
         """For each trace after the first, what had changed and where the call was."""
         return list(self._traces.history.reasons)
+
+    @property
+    def function_type(self) -> FunctionType:
+        """Its parameters, with the specs that an input signature gives them."""
+        signature = self._current_parameters().signature
+        return FunctionType.of(
+            signature, signature.bind_partial(*self.input_signature or ()).arguments
+        )
+
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """The type of each trace that is up to date."""
+        traces = [trace for _, trace in uses_of(self) if trace is not None]
+        return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in traces)
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the Python function has been traced."""
@@ -344,6 +359,12 @@ def function(
     autograph: bool = True,
     jit_compile: bool | None = None,
     reduce_retracing: bool = False,
+    experimental_implements: Any = None,
+    experimental_autograph_options: Any = None,
+    experimental_attributes: Any = None,
+    experimental_relax_shapes: bool | None = None,
+    experimental_compile: bool | None = None,
+    experimental_follow_type_hints: bool | None = None,
 ) -> Function | Callable[..., Function]:
     """Compile a Python function into graphs, one for each signature that it is called with.
 
@@ -353,7 +374,15 @@ def function(
         jit_compile: True compiles each new shape at once, and False runs op by op. By default a
             function with unknown sizes runs a new, small shape op by op until compiling pays.
         reduce_retracing: on a retrace, leave unknown the sizes that have varied.
+        experimental_relax_shapes, experimental_compile: older names of the last two.
     """
+    if experimental_implements or experimental_autograph_options or experimental_attributes:
+        raise UnimplementedError(
+            "fg.function supports none of experimental_implements, experimental_attributes and "
+            "experimental_autograph_options."
+        )
+    jit_compile = experimental_compile if jit_compile is None else jit_compile
+    reduce_retracing = bool(reduce_retracing or experimental_relax_shapes)
 
     def decorate(python_function: Callable[..., Any]) -> Function:
         return Function(python_function, input_signature, autograph, jit_compile, reduce_retracing)

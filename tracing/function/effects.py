@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...executor.core.tensor import Tensor
 from ...graph.locations import Location
 from ..core.symbolic import SymbolicTensor
+from ..guards.aliases import origin
 from ..guards.logs import Write, has_changed
 from ..guards.provenance import Source
 from ..guards.recorder import Recorder, current
-from ..guards.slots import Contents, Item, Slot
+from ..guards.slots import Attribute, Contents, Item, Slot
 from ..guards.values import ARRAYS, Rest, is_a, is_conflict
 from ..signature import nest
 from .recipes import Call, Recipe, Recipes
@@ -34,6 +37,10 @@ def apply(effects: Sequence[Effect], call: Call) -> None:
             effect.kind(owner, effect.name).set(value)
 
 
+def _result(index: int, call: Call) -> Tensor:
+    return call.results[index]
+
+
 class Effects:
     """Sorts a finished trace's writes. One whose value has its tensors is undone until it runs."""
 
@@ -51,6 +58,18 @@ class Effects:
         recipe = self.recipes.found(owner)
         self.found.append(Effect(type(slot), slot.name, recipe, value, is_outstanding))
         self.owners.append(owner)
+
+    def add_attributes(self, results: Sequence[Tensor]) -> None:
+        """The attributes of a returned tensor go to the one that each call returns in its place."""
+        for index, result in enumerate(results):
+            holder = origin(result)
+            is_own = is_a(holder, SymbolicTensor) and holder is result
+            for name, value in list(getattr(holder, "__dict__", {}).items()):
+                if not is_own:
+                    self._recorder.note(Attribute(holder, name), value)
+                if not callable(value):  # Such as `assign`, which is bound to the trace.
+                    owner = functools.partial(_result, index)
+                    self.found.append(Effect(Attribute, name, owner, self.recipes.of(value), True))
 
     def add_writes(self) -> None:
         recorder, writes = self._recorder, dict(self._recorder.logs[0].writes)

@@ -22,7 +22,15 @@ from ..guards.slots import Contents, Item, Slot
 from ..guards.values import ABSENT, is_a, is_atom, is_conflict, is_structural, rest_of
 from ..hooks.attributes import plain_slot
 from ..signature import nest
-from ..signature.arguments import Arguments, Identity, Parameters, describe_constant, is_fed, label
+from ..signature.arguments import (
+    Arguments,
+    Identity,
+    Parameters,
+    default_name,
+    describe_constant,
+    is_fed,
+    label,
+)
 from .effects import Effects
 from .recipes import Call, Recipe
 
@@ -87,7 +95,8 @@ class GivenArguments:
         if is_fed(value):
             index, parameter = self._parameter(path)
             if not isinstance(value, Variable):
-                recorder.passed[id(parameter)] = parameter, origin(self._fed[index])
+                recorder.passed[id(parameter)] = parameter, (given := origin(self._fed[index]))
+                recorder.fed_places.setdefault(id(given), (index, label(path)))
                 return parameter
             self._context.stand_for(parameter, value.handle)
             self._variables[index] = value
@@ -101,7 +110,7 @@ class GivenArguments:
 
     def _parameter(self, path: nest.Path) -> tuple[int, Tensor]:
         index, (given, shape, name) = next(self._inputs)
-        name = name or "_".join(map(str, path))
+        name = name or default_name(path)
         self._leaves.append(TensorSpec(shape, given.dtype, name))
         actual = given if isinstance(given, Tensor) else None
         type_ = TensorType(

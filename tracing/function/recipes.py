@@ -30,6 +30,8 @@ class Call:
     """What the values of one call are built from."""
 
     live: Live
+    # The tensors that the function returns, and the further ones that its effects need.
+    results: Sequence[Tensor]
     outputs: Sequence[Tensor]
     # For the call that made the trace: the trace's own objects, which need only their tensors.
     shells: Sequence[Any] | None

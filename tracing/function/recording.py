@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ...executor.core.tensor import Tensor
@@ -67,7 +67,8 @@ class Recording:
         request, context, effects = self._request, self._context, self.effects
         given = GivenArguments(request, context, self.recorder)
         with observers.span("trace", context.name), context:
-            results, unflatten = self._results(self._run(given))
+            results, unflatten, returned = self._results(self._run(given))
+            effects.add_attributes(returned)
             effects.add_writes()
             given.write_back(effects)
         own, recipes = tensors_in(results), effects.recipes
@@ -87,7 +88,7 @@ class Recording:
         unaliased = given.unaliased(effects.owners)
         guards = Guards(self.recorder, captures, wanted, request.held, request.fed, unaliased)
         self.trace = Trace(function, flat, guards, feeds, effects.found, effects.carried)
-        self.live = (request.held, *(source.value for source in wanted))
+        self.live = ((request.held, request.fed), *(source.value for source in wanted))
 
     def _run(self, given: GivenArguments) -> Any:
         recorder, function = self.recorder, self._request.function
@@ -111,8 +112,11 @@ class Recording:
             raise recorder.refusal
         return returned
 
-    def _results(self, returned: Any) -> tuple[Any, Unflatten]:
-        """The results as tensors. A list whose length varies leaves the graph as their stack."""
+    def _results(self, returned: Any) -> tuple[Any, Unflatten, Sequence[Tensor]]:
+        """The results as tensors of this graph, what rebuilds them, and the tensors as returned.
+
+        A list whose length varies leaves the graph as the stack of its items.
+        """
         context, stacks = self._context, set()
 
         def stacked(value: Any) -> Any:
@@ -128,7 +132,9 @@ class Recording:
         lists = frozenset(i for i, tensor in enumerate(tensors) if id(tensor) in stacks)
         own = with_tensors(results, [SymbolicTensor(context, context.value_of(x)) for x in tensors])
         unflatten = unflattener(own)
-        return own, functools.partial(_with_lists, unflatten, lists) if lists else unflatten
+        if lists:
+            unflatten = functools.partial(_with_lists, unflatten, lists)
+        return own, unflatten, tensors
 
     def _feeds(self) -> tuple[list[Feed], list[Tensor]]:
         """The captures that guards find anew for each call, and the others."""

@@ -71,7 +71,8 @@ class Trace:
 
     def _finish(self, live: Live, shells: Sequence[Any] | None, outputs: Iterator[Tensor]) -> Any:
         tensors = list(outputs)
-        effects.apply(self.effects, Call(live, tensors[len(self.function.body.outputs) :], shells))
+        count = len(self.function.body.outputs)
+        effects.apply(self.effects, Call(live, tensors[:count], tensors[count:], shells))
         return self.flat.unflatten(iter(tensors))
 
     def _fed(self, live: Live) -> FlatFunction:

@@ -13,6 +13,7 @@ from ...graph.shapes import Shape
 from ..core.call_cache import CallCache
 from ..core.concrete import inputs_of
 from ..guards.checks import Guards, Live
+from ..guards.guard_graph import Passed
 from ..signature import nest
 from ..signature.arguments import Arguments, identities_in
 from .retracing import FOR_VOLATILE, Difference, History, Signature, guard_differences
@@ -138,7 +139,7 @@ class TraceCache:
             del self._random_ops[next(iter(self._random_ops))]
         return self._random_ops.setdefault(_without_floats(key), [])
 
-    def explain_miss(self, key: Key, held: Sequence[Any], signature: Signature) -> list[Difference]:
+    def explain_miss(self, key: Key, passed: Passed, signature: Signature) -> list[Difference]:
         """How a call differs from the trace that comes closest, or else from the latest."""
         if self._latest is None:
             return []
@@ -147,7 +148,7 @@ class TraceCache:
         earlier: list[Trace | _Past] = [self._latest, *reversed(list(self._traces))]
         for trace in earlier:
             is_related = trace.family == family
-            changes = trace.guards.changes(held if is_related else None)
+            changes = trace.guards.changes(passed if is_related else None)
             differences = guard_differences(changes)
             if isinstance(trace, _Past) and trace.volatility:
                 differences = [Difference(trace.volatility, FOR_VOLATILE)]

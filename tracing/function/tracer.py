@@ -44,7 +44,7 @@ class Tracer:
         self._signature = Signature(
             engines.selected, leaves, (TensorType(dtype, Shape(dims)) for dtype, dims in key[2:])
         )
-        self._differences = cache.explain_miss(key, request.held, self._signature)
+        self._differences = cache.explain_miss(key, (request.held, request.fed), self._signature)
         self._may_create = cache.count == 0 or cache.has_traced(key)
 
     def for_call(self, fed: Sequence[Tensor]) -> tuple[Trace, Callable[[], Any]]:

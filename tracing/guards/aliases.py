@@ -1,7 +1,7 @@
 """Which of a trace's tensors are one object in plain Python, as when a call passes one twice.
 
 Each argument has a parameter of its own, so that one graph serves all calls. A trace that depends
-on the identity of a parameter, as a tape or `is` does, asks here, and is then guarded on the answer.
+on the identity of a parameter, as a tape or `is` does, asks here, and is guarded on the answer.
 """
 
 from __future__ import annotations

@@ -14,14 +14,14 @@ from . import tallies
 from .aliases import alias_pattern, origin
 from .codegen import GuardWriter
 from .expectations import ArrayLike, Expectation, Identical
-from .guard_graph import Finding, Node, Schedule, nodes_for
+from .guard_graph import Finding, Node, Passed, Schedule, nodes_for
 from .logs import Write
 from .provenance import Source
 from .recorder import Recorder
 from .slots import Contents, Elements, Key, Slot
 from .values import is_a, is_atom
 
-# The objects that a call's key describes, and then those that its guards were asked to find.
+# What a call was passed, and then the objects that its guards were asked to find.
 Live = tuple[Any, ...]
 Check = Callable[[Sequence[Any], Sequence[Any]], Live | None]
 
@@ -45,8 +45,8 @@ class _Address(NamedTuple):
 class Guards:
     """The guards of one trace.
 
-    `hold(held, fed)` gives None if something has changed. Otherwise it gives `held`, and then the
-    object that each of `wanted` stands for now. `fed` has the tensors among the arguments.
+    `hold(held, fed)` gives None if something has changed. Otherwise it gives that pair, and then
+    the object that each of `wanted` stands for now. `fed` has the tensors among the arguments.
     """
 
     def __init__(
@@ -142,16 +142,18 @@ class Guards:
 
     @property
     def expects_aliased_arguments(self) -> bool:
-        """Whether the trace is right only for calls that pass a tensor which it has otherwise too."""
+        """Whether the trace is right only for calls that pass a tensor under a second name."""
         ids, others = set(self._fed_ids), self._captured.union(self._tensor_ids.values())
         return self.depends_on_aliasing and (len(ids) < len(self._fed_ids) or bool(ids & others))
 
-    def changes(self, held: Sequence[Any] | None) -> list[Change]:
-        """What is not as the trace found it. Without `held`, the arguments are passed over."""
-        return [_change(finding) for finding in self._schedule.evaluate(held) if not finding.holds]
+    def changes(self, passed: Passed | None) -> list[Change]:
+        """What is not as the trace found it. Without `passed`, the arguments are left out."""
+        return [
+            _change(finding) for finding in self._schedule.evaluate(passed) if not finding.holds
+        ]
 
     def pass_on(
-        self, recorder: Recorder, held: Sequence[Any], once: Sequence[Write] | None = None
+        self, recorder: Recorder, passed: Passed, once: Sequence[Write] | None = None
     ) -> None:
         """Make a trace that is calling this one depend on all that this one does.
 
@@ -160,7 +162,7 @@ class Guards:
         recorder.depends_on_aliasing |= self.depends_on_aliasing
         written = {write.slot.key for write in once or ()}
         compared = {node for pair in self._compared for node in pair[:2]}
-        for node, guard, slot, value, expected, _ in self._schedule.evaluate(held):
+        for node, guard, slot, value, expected, _ in self._schedule.evaluate(passed):
             if guard is not None and slot is not None and slot.key not in written:
                 with recorder.setting(is_guessing=guard.is_guess):
                     if guard.kind is Elements:
@@ -174,15 +176,15 @@ class Guards:
                     recorder.take_image(value)
             elif node is not None and (node.is_pinned or node in compared):
                 recorder.pin(value)
-        for write in self._tallies_now(held) if once is None else once:
+        for write in self._tallies_now(passed) if once is None else once:
             recorder.inherit(write)
 
     @property
     def has_tallies(self) -> bool:
         return bool(self._tallies)
 
-    def _tallies_now(self, held: Sequence[Any]) -> Iterator[Write]:
-        found = self._schedule.objects(held) if self._tallies else {}
+    def _tallies_now(self, passed: Passed) -> Iterator[Write]:
+        found = self._schedule.objects(passed) if self._tallies else {}
         for owner, kind, name, location in self._tallies.values():
             if owner in found:
                 slot = kind(found[owner], name)

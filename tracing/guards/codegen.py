@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...executor.core.tensor import LocalTensor
+from .aliases import origin
 from .expectations import ArrayLike, Expectation
 from .guard_graph import Node, Schedule, Step, WeakKey
 from .slots import LEAVES
@@ -13,7 +14,7 @@ from .values import ABSENT
 
 
 class GuardWriter:
-    """The function takes `held` and `fed`, and gives None as soon as something is not as expected."""
+    """The function takes `held` and `fed`, and gives None as soon as a guard fails."""
 
     def __init__(self, schedule: Schedule) -> None:
         self._variables = {node: f"v{index}" for index, node in enumerate(schedule.defined)}
@@ -21,6 +22,7 @@ class GuardWriter:
             "ABSENT": ABSENT,
             "LEAVES": LEAVES,
             "LocalTensor": LocalTensor,
+            "origin": origin,
         }
         self._lines: list[str] = []
         for root in schedule.roots:
@@ -45,7 +47,12 @@ class GuardWriter:
 
     def _add_root(self, root: Node) -> None:
         is_passed = root.argument is not None
-        found = f"held[{root.argument}]" if is_passed else f"{self.constant(root.direct)}()"
+        if root.argument is None:
+            found = f"{self.constant(root.direct)}()"
+        else:
+            found = (
+                f"origin(fed[{~root.argument}])" if root.argument < 0 else f"held[{root.argument}]"
+            )
         self._lines.append(f"{self.variable(root)} = {found}")
         if root.expected is not None and (is_passed or type(root.expected) is ArrayLike):
             self._expect(self.variable(root), root.expected)
@@ -68,8 +75,8 @@ class GuardWriter:
             self._expect("x", guard.expected)
 
     def finish(self, wanted: Sequence[Node]) -> Callable[..., Any]:
-        """If all is well it gives `held`, and then the object of each wanted node."""
-        results = ", ".join(["held", *map(self.variable, wanted)])
+        """If all is well it gives `held` and `fed`, and then the object of each wanted node."""
+        results = ", ".join(["(held, fed)", *map(self.variable, wanted)])
         body = "\n  ".join([*self._lines, f"return ({results},)"])
         # Whatever goes wrong with a read, the trace did not meet with it.
         text = f"def hold(held, fed):\n try:\n  {body}\n except Exception:\n  return None"

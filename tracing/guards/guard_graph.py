@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
 from ...graph import dtypes
+from .aliases import origin
 from .expectations import ArrayLike, AtAddress, Equal, Expectation, Identical, OfClass, TensorLike
 from .provenance import Provenance, Read, Source
 from .slots import Slot
 from .values import ARRAYS, compares_by_identity, is_a, is_structural
+
+# Of one call: the objects that its key describes, and the tensors that it feeds.
+Passed = tuple[Sequence[Any], Sequence[Any]]
 
 
 @dataclass(eq=False)
@@ -168,8 +172,8 @@ class Schedule:
             pending += new
         return reached
 
-    def evaluate(self, held: Sequence[Any] | None) -> Iterator[Finding]:
-        """Take each step whose owner is as expected. Without `held`, arguments are passed over."""
+    def evaluate(self, passed: Passed | None) -> Iterator[Finding]:
+        """Take each step whose owner is as expected. Without `passed`, arguments are left out."""
         found: dict[Node, Any] = {}
 
         def finding(
@@ -185,7 +189,7 @@ class Schedule:
             return Finding(node, guard, slot, value, expected, holds)
 
         for root in self.roots:
-            value = root.direct() if root.direct else held[root.argument or 0] if held else None
+            value = root.direct() if root.direct else _argument(passed, root.argument or 0)
             if value is not None:
                 yield finding(root, None, None, value)
         for owner, guard, node in self.steps:
@@ -193,5 +197,12 @@ class Schedule:
                 slot = guard.slot(found[owner])
                 yield finding(node, guard, slot, slot.get())
 
-    def objects(self, held: Sequence[Any] | None) -> dict[Node, Any]:
-        return {x.node: x.value for x in self.evaluate(held) if x.node and x.holds}
+    def objects(self, passed: Passed | None) -> dict[Node, Any]:
+        return {x.node: x.value for x in self.evaluate(passed) if x.node and x.holds}
+
+
+def _argument(passed: Passed | None, place: int) -> Any:
+    if passed is None:
+        return None
+    held, fed = passed
+    return origin(fed[~place]) if place < 0 else held[place]

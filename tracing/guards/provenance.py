@@ -36,7 +36,8 @@ class Source:
 
     value: Any
     label: str
-    # Its place among the objects that the call's key describes, if it is one of those.
+    # Its place among the objects that the call's key describes, if it is one of those. For a
+    # tensor that is fed, the complement of its place among those.
     argument: int | None = None
     # Whether the trace is of no use without it, though no read leads to it.
     is_root: bool = False
@@ -73,6 +74,8 @@ class Provenance:
         # trace which of those are the same.
         self.passed: dict[int, tuple[Tensor, Tensor]] = {}
         self.depends_on_aliasing = False
+        # By its id, the place and label of each tensor that was passed.
+        self.fed_places: dict[int, tuple[int, str]] = {}
         # The labels of tensors and arrays that have been seen to change, and so are to be fed.
         self.varying = varying
         self.fed_arrays: dict[tuple[int, DType | None], tuple[Source, DType | None, Tensor]] = {}
@@ -104,10 +107,16 @@ class Provenance:
     def source_of(self, value: Any) -> Source | None:
         """None for an object that the trace made. One of unknown origin counts while it lives."""
         source = self.sources.get(id(value))
+        if (place := self.fed_places.get(id(value))) is not None:
+            source = self.add_source(value, place[1], argument=~place[0])
+            self.depends_on_aliasing |= source.argument != ~place[0] or self._is_fed_twice(value)
         if source is None and id(value) not in self.births and type(value).__weakrefoffset__:
             name = value.__name__ if is_a(value, (type, FunctionType, ModuleType)) else None
             return self.add_source(value, name or summary(value), is_loose=True)
         return source
+
+    def _is_fed_twice(self, tensor: Tensor) -> bool:
+        return sum(given is tensor for _, given in self.passed.values()) > 1
 
     def made(self, value: Any) -> Any:
         if id(value) not in self.sources:

@@ -12,7 +12,11 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.operators import Operand, Reference
+from ...executor.core.tensor import Tensor
+from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable
+from ..core.symbolic import SymbolicTensor
+from ..guards.aliases import origin
 from ..guards.recorder import current
 from ..guards.slots import Attribute, ClassAttribute, Member, Slot, find, lookup_of
 from ..guards.user_code import Author, author_of, author_of_class
@@ -51,6 +55,9 @@ def _descriptors(name: str) -> list[Any]:
 
 def load(owner: Any, name: str) -> Any:
     kind, recorder = type(owner), current.recorder
+    if recorder is not None and issubclass(kind, Tensor) and not hasattr(kind, name):
+        found = recorder.read(Attribute(_holder_of_attributes(owner), name))
+        return object.__getattribute__(owner, name) if found is ABSENT else found
     if recorder is None or (kind in INERT and (kind is not Variable or name in _OF_EVERY_VARIABLE)):
         return getattr(owner, name)
     if kind is types.ModuleType:
@@ -72,6 +79,20 @@ def load(owner: Any, name: str) -> Any:
         if (fallback := class_attribute(class_of(owner), "__getattr__")) is ABSENT:
             raise
     return callee(_bound(fallback, "__getattr__", owner, kind))(name)
+
+
+def _holder_of_attributes(tensor: Tensor) -> Any:
+    """A parameter has the attributes of the tensor that was passed for it."""
+    recorder, holder = recording(), origin(tensor)
+    if not is_a(holder, Tensor):
+        holder = tensor
+    if is_a(holder, SymbolicTensor):
+        scope: Any = thread.context
+        for log in reversed(recorder.logs):  # Each open branch or loop has a log and a trace.
+            if scope is holder.trace:  # type: ignore[attr-defined]
+                recorder.births.setdefault(id(holder), (holder, log.opened))
+            scope = getattr(scope, "parent", None)
+    return holder
 
 
 @model(*_descriptors("__getattribute__"))
@@ -182,6 +203,8 @@ def change_natively(original: Any, owner: Any, name: str, *value: Any) -> None:
     recorder = recording()
     if is_a(owner, Variable):
         recorder.pin(owner)
+    if is_a(owner, Tensor) and not hasattr(type(owner), name):
+        owner = _holder_of_attributes(owner)
     if (slot := plain_slot(owner, name)) is not None:
         with recorder.writing(slot):
             original(owner, name, *value)

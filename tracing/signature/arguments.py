@@ -18,6 +18,7 @@ from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.tensor import LocalTensor, Tensor
 from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable
+from ...graph.builder import UniqueNames
 from ...graph.shapes import Shape
 from . import nest
 
@@ -83,6 +84,21 @@ class Parameters:
         for name, value in self.named(args):
             yield from nest.leaves_with_paths(value, (name,))
         yield from nest.leaves_with_paths(kwargs)
+
+
+def flat_keywords(parameters: Parameters, inputs: Arguments) -> list[str]:
+    """A name for each tensor: the one given to its spec, or else its parameter's, numbered."""
+    names, keywords = UniqueNames(), []
+    for path, leaf in parameters.named_leaves(inputs):
+        if isinstance(leaf, TensorSpec):
+            is_unnamed = leaf.name in (None, default_name(path))
+            keywords.append(names.take(str(path[0] if is_unnamed else leaf.name)))
+    return keywords
+
+
+def default_name(path: nest.Path) -> str:
+    """For the parameter of a tensor whose spec has no name."""
+    return "_".join(map(str, path))
 
 
 def _definition_of(function: Any) -> tuple[Any, ...]:

@@ -51,7 +51,7 @@ def is_composite(value: Any) -> bool:
 def spec_of(composite: Any) -> TypeSpec:
     if isinstance(composite, TypeSpec):
         return composite
-    return composite.spec if isinstance(composite, Disassembled) else composite._type_spec  # type: ignore[no-any-return]
+    return composite.spec if isinstance(composite, Disassembled) else composite._type_spec
 
 
 def _components(composite: Any) -> Any:

@@ -12,22 +12,18 @@ from ....executor.core.tensor import LocalTensor, Tensor
 from ....executor.runtime.graph_function import GraphFunction, GraphView
 from ....graph.calls import call_op
 from ....graph.errors import OpError, UnimplementedError, error_for
-from ....graph.ir import Graph, Value
+from ....graph.ir import Graph
 from ....graph.locations import user_location
 from ....graph.serde.tensors import array_from_proto
 from ....protos.tensor_pb2 import TensorProto
 from ....tracing.core.call_cache import FlatFunction
-from ....tracing.core.concrete import ConcreteFunction, conform, unflattener
+from ....tracing.core.concrete import ConcreteFunction, conform, spec_of, unflattener
 from ....tracing.signature import nest
+from ....tracing.signature.function_type import FunctionType
 from ..structures import OpaqueSpec
-from .matching import Pattern
+from .matching import Pattern, keyword_signature
 from .reach import Reached
 from .stored_model import StoredModel
-
-
-def spec_of(value: Value) -> TensorSpec:
-    """Describes a tensor of a graph, under the name by which the graph finds it."""
-    return TensorSpec(value.type.shape, value.type.dtype, f"{value.node.name}:{value.index}")
 
 
 class LoadedGraphView(GraphView):
@@ -79,7 +75,7 @@ class LoadedFunction(ConcreteFunction):
         with self._model.working_on(self.label):
             if opaque := self.opaque_specs:
                 raise UnimplementedError(
-                    f"it takes or returns a {opaque[0]}, and only dense tensors are supported."
+                    f"it takes or returns a {opaque[0]}, which is not supported."
                 )
             if lacking := ", ".join(self.unsupported_ops):
                 raise UnimplementedError(f"it needs ops that are not supported: {lacking}.")
@@ -95,7 +91,7 @@ class LoadedFunction(ConcreteFunction):
 
     @property
     def opaque_specs(self) -> list[OpaqueSpec]:
-        """Those of its inputs and outputs that are not dense tensors."""
+        """Those of its inputs and outputs whose classes this program lacks."""
         leaves = nest.flatten([self.structured_input_signature, self.structured_outputs])
         return [leaf for leaf in leaves if isinstance(leaf, OpaqueSpec)]
 
@@ -138,14 +134,13 @@ class LoadedFunction(ConcreteFunction):
         return LoadedGraphView(self.body)
 
     @property
-    def inputs(self) -> list[TensorSpec]:
-        """The graph's parameters: its arguments, and then what it captured."""
-        return list(map(spec_of, self.body.parameters))
-
-    @property
-    def outputs(self) -> list[TensorSpec]:
-        """The graph's results, as a flat list."""
-        return list(map(spec_of, self.body.outputs))
+    def function_type(self) -> FunctionType:
+        """Its parameters with their specs, and the specs of its results and captures."""
+        if self.pattern is not None:
+            return self._type_with(self.pattern.signature, nest.with_specs(self.pattern.expected))
+        args, kwargs = self.structured_input_signature
+        arguments = dict(zip(self.keywords, args, strict=False)) | kwargs
+        return self._type_with(keyword_signature(arguments), arguments)
 
     def _resolve(
         self, args: tuple[Any, ...], kwargs: Mapping[str, Any]
@@ -158,16 +153,6 @@ class LoadedFunction(ConcreteFunction):
         if tensors is None:
             tensors = self._conform(values or self._with_defaults(args, kwargs))
         return self._flat, tensors
-
-    def _by_keyword(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any] | None:
-        """The value for each keyword, if the call gives just those."""
-        keywords = self.keywords
-        if len(args) > self.positional_count or len(args) + len(kwargs) != len(keywords):
-            return None
-        try:
-            return [*args, *[kwargs[keyword] for keyword in keywords[len(args) :]]]
-        except KeyError:
-            return None
 
     def _with_defaults(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         rest = self.keywords[len(args) :]
@@ -187,9 +172,21 @@ class LoadedFunction(ConcreteFunction):
         )
 
     def _conform(self, values: Sequence[Any]) -> list[Tensor]:
+        named = [
+            (key, x)
+            for key, value in zip(self.keywords, values, strict=True)
+            for x in self._components(key, value)
+        ]
         # The graph's own shapes count, since its nodes were inferred from those.
-        rows = zip(values, self.inputs, self.keywords, strict=False)
-        return [conform(value, spec, (key,), self.label) for value, spec, key in rows]
+        rows = zip(named, self.inputs, strict=False)
+        return [conform(value, spec, (key,), self.label) for (key, value), spec in rows]
+
+    def _components(self, keyword: str, value: Any) -> list[Any]:
+        """What is fed for one keyword."""
+        return [value]
+
+    def __str__(self) -> str:
+        return repr(self) if self.obstacle() else super().__str__()
 
     def __repr__(self) -> str:
         return f"<ConcreteFunction {self.label}({', '.join(self.keywords)})>"

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....executor.composite.tensor_spec import TensorSpec
+from ....executor.composite.type_spec import TypeSpec
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph.builder import GraphBuilder
 from ....graph.errors import UnimplementedError
@@ -19,7 +20,7 @@ from ....protos.saved_model_pb2 import SignatureDef, TensorInfo, TypeSpecProto, 
 from ....protos.tensor_pb2 import DT_FLOAT, TensorProto
 from ....tracing.signature import nest
 from ....tracing.signature.arguments import Arguments
-from ..structures import OpaqueSpec
+from ..structures import OpaqueSpec, decode_type_spec, encode
 from .functions import LoadedFunction
 from .graph_state import INIT_SIGNATURE, GraphState
 from .objects import LoadedObject, LoadedVariable
@@ -115,6 +116,9 @@ class Signature(Cut):
         outputs = self._stored.outputs
         return {key: _spec(outputs[key], key) for key in sorted(outputs)}
 
+    def _components(self, keyword: str, value: Any) -> list[Any]:
+        return nest.flatten_up_to(self.structured_input_signature[1][keyword], value, self.label)
+
 
 def _placeholder_defaults(model: StoredModel, signature: SignatureDef) -> dict[str, TensorProto]:
     """The constants that a session would take for inputs that are not fed."""
@@ -131,21 +135,24 @@ def _placeholder_defaults(model: StoredModel, signature: SignatureDef) -> dict[s
 def _names(info: TensorInfo) -> list[str]:
     """The tensors that an input or output consists of, or the node that stands in for them."""
     if info.HasField("coo_sparse"):
-        return [name for _, name in info.coo_sparse.ListFields()]
+        parts = info.coo_sparse
+        return [parts.indices_tensor_name, parts.values_tensor_name, parts.dense_shape_tensor_name]
     if info.HasField("composite_tensor"):
         return [name for part in info.composite_tensor.components for name in _names(part)]
     return [f"{info.name}:0" if info.dtype and ":" not in info.name else info.name]
 
 
-def _spec(info: TensorInfo, key: str) -> TensorSpec | OpaqueSpec | None:
-    if info.HasField("coo_sparse"):
-        return OpaqueSpec(TypeSpecProto(type_spec_class_name="SparseTensorSpec"))
+def _spec(info: TensorInfo, key: str) -> TypeSpec | OpaqueSpec | None:
     if info.HasField("composite_tensor"):
-        return OpaqueSpec(info.composite_tensor.type_spec)
-    if ":" not in _names(info)[0]:
-        return None
+        return decode_type_spec(info.composite_tensor.type_spec)
     shape = shape_from_proto(info.tensor_shape) if info.HasField("tensor_shape") else UNKNOWN
-    return TensorSpec(shape, dtype_from_proto(without_ref(info.dtype) or DT_FLOAT), key)
+    dtype = dtype_from_proto(without_ref(info.dtype) or DT_FLOAT)
+    if info.HasField("coo_sparse"):
+        sparse = TypeSpecProto.SPARSE_TENSOR_SPEC
+        return decode_type_spec(
+            TypeSpecProto(type_spec_class=sparse, type_state=encode((shape, dtype)))
+        )
+    return TensorSpec(shape, dtype, key) if ":" in _names(info)[0] else None
 
 
 class WholeGraph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import keyword
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,12 @@ def python_signature(proto: FunctionSpec) -> inspect.Signature:
         raise DataLossError(f"A stored Python signature is invalid: {error}.") from None
 
 
+def keyword_signature(names: Iterable[str]) -> inspect.Signature:
+    """Keyword-only parameters. A name that Python would not allow is left out."""
+    valid = [name for name in names if name.isidentifier() and not keyword.iskeyword(name)]
+    return inspect.Signature([_Parameter(name, _Parameter.KEYWORD_ONLY) for name in valid])
+
+
 def by_parameter(
     signature: inspect.Signature, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -70,12 +76,15 @@ class Pattern:
     """The arguments of one trace: a spec for each tensor, and the Python values that it fixed."""
 
     def __init__(self, signature: inspect.Signature, traced: Arguments) -> None:
+        traced = nest.disassembled(
+            traced, iter(nest.flatten(traced))
+        )  # Each spec is now one object.
         try:
             self.expected = by_parameter(signature, *traced)
         except TypeError:  # Decorators can hide the parameters that a function was called with.
             signature = ANY_CALL
             self.expected = by_parameter(signature, *traced)
-        self._signature = signature
+        self.signature = signature
         self._leaves = nest.flatten(self.expected)
         self._specs = specs_in(traced)
 
@@ -85,7 +94,7 @@ class Pattern:
         With `convert`, Python values may become tensors, and arrays may change dtype.
         """
         try:
-            return self._match(by_parameter(self._signature, *given), convert)
+            return self._match(by_parameter(self.signature, *given), convert)
         except (TypeError, ValueError, OverflowError):
             return None
 
@@ -93,8 +102,8 @@ class Pattern:
         """Like `match`, for a call that may leave out the Python values."""
         fixed = {name: value for name, value in self.expected.items() if not specs_in(value)}
         try:
-            given = self._signature.bind_partial(*args, **kwargs).arguments
-            return self._match(by_parameter(self._signature, args, kwargs) | fixed | given, True)
+            given = self.signature.bind_partial(*args, **kwargs).arguments
+            return self._match(by_parameter(self.signature, args, kwargs) | fixed | given, True)
         except (TypeError, ValueError, OverflowError):
             return None
 

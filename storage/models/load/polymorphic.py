@@ -65,6 +65,10 @@ class RestoredFunction(CachingCallable):
         self._refuse_if_opaque()
         return self._traced.get_concrete_function(*args, **kwargs)
 
+    def pretty_printed_concrete_signatures(self, verbose: bool = True) -> str:
+        """The type of each stored trace."""
+        return "\n\n".join(x.pretty_printed_signature(verbose) for x in self.concrete_functions)
+
     @functools.cached_property
     def _traced(self) -> Function:
         return function(self, self.input_signature, autograph=False)

@@ -11,14 +11,13 @@ from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.tensor import Tensor
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph import dtypes
-from ....graph.builder import UniqueNames
 from ....graph.ir import Graph, Value
 from ....graph.serde.to_proto import serialize
 from ....protos.saved_model_pb2 import FunctionSpec, SignatureDef, StructuredValue
 from ....tracing.core.concrete import ConcreteFunction, parameters_of, with_tensors
 from ....tracing.function.decorator import Function, uses_of
 from ....tracing.signature import nest
-from ....tracing.signature.arguments import Arguments, Parameters
+from ....tracing.signature.arguments import Arguments, Parameters, flat_keywords
 from ..load.functions import LoadedFunction
 from ..load.matching import ANY_CALL, specs_in
 from ..load.polymorphic import RestoredFunction
@@ -79,10 +78,9 @@ def saved_trace(function: GraphFunction) -> SavedTrace:
         function.structured_input_signature,
     )
     outputs = with_tensors(function.structured_outputs, results)
-    if isinstance(function, LoadedFunction):
-        keywords, count = list(function.keywords), function.positional_count
-    else:
-        keywords, count = _keywords(parameters_of(function), inputs), len(specs_in(inputs[0]))
+    keywords, count = list(function.keywords), function.positional_count
+    if len(keywords) < len(parameters) and isinstance(function, LoadedFunction):
+        keywords = flat_keywords(Parameters(lambda **kwargs: None), inputs)  # Some are composites.
     return SavedTrace(body, captures, inputs, outputs, keywords, count)
 
 
@@ -91,16 +89,6 @@ def _as_stored(spec: TensorSpec, parameter: Value) -> TensorSpec:
     if type(spec) is TensorSpec and spec.dtype is dtypes.resource and content is not None:
         return VariableSpec(content.shape, content.dtype)
     return spec
-
-
-def _keywords(parameters: Parameters, inputs: Arguments) -> list[str]:
-    """As in TensorFlow: the name given to a spec, or else that of its parameter, numbered."""
-    names, keywords = UniqueNames(), []
-    for path, leaf in parameters.named_leaves(inputs):
-        if isinstance(leaf, TensorSpec):
-            is_unnamed = leaf.name in (None, "_".join(map(str, path)))
-            keywords.append(names.take(str(path[0] if is_unnamed else leaf.name)))
-    return keywords
 
 
 def saved_concrete_function(function: GraphFunction, label: str) -> SavedTrace | SavedFunction:

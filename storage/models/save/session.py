@@ -6,7 +6,8 @@ Loaders that know nothing of objects, such as TensorFlow Serving's, use only thi
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,10 +28,12 @@ from ....graph.serde.tensors import (
 from ....graph.serde.to_proto import attr_protos
 from ....graph.shapes import SCALAR, UNKNOWN, Shape
 from ....protos.graph_pb2 import AttrValue
-from ....protos.saved_model_pb2 import MetaGraphDef, SaverDef, TensorInfo
+from ....protos.saved_model_pb2 import MetaGraphDef, SaverDef, TensorInfo, TypeSpecProto
 from ....protos.tensor_pb2 import TensorProto
+from ....tracing.signature import nest
 from ...checkpoints.reader import OBJECT_GRAPH_KEY
 from ..load.graph_state import INIT_SIGNATURE
+from ..structures import encode
 from .functions import SavedTrace
 from .tables import SavedTable
 
@@ -57,6 +60,21 @@ def _name_of(variable: Variable) -> str:
 def _info(name: str, like: Any) -> TensorInfo:
     dtype, shape = dtype_to_proto(like.dtype), shape_to_proto(like.shape)
     return TensorInfo(name=name, dtype=dtype, tensor_shape=shape)
+
+
+def _result_info(names: Iterator[str], result: Any) -> TensorInfo:
+    parts = [_info(next(names), spec) for spec in nest.flatten(result)]
+    if not nest.is_composite(result):
+        return parts[0]
+    stored = encode(result).type_spec_value
+    if stored.type_spec_class != TypeSpecProto.SPARSE_TENSOR_SPEC:
+        return TensorInfo(composite_tensor={"type_spec": stored, "components": parts})
+    info = _info("", nest.spec_of(result))
+    sparse = info.coo_sparse
+    sparse.indices_tensor_name, sparse.values_tensor_name, sparse.dense_shape_tensor_name = (
+        x.name for x in parts
+    )
+    return info
 
 
 class SessionGraph:
@@ -138,8 +156,9 @@ class SessionGraph:
             fed.append(self._placeholder(f"{key}_{name}", spec, signature.defaults.get(name)))
             signature.inputs[name].CopyFrom(_info(f"{fed[-1]}:0", spec))
         call = self._call("StatefulPartitionedCall", function, trace.body, fed + captures)
-        for index, (name, spec) in enumerate(trace.outputs.items()):
-            signature.outputs[name].CopyFrom(_info(f"{call}:{index}", spec))
+        names = (f"{call}:{index}" for index in itertools.count())
+        for name, spec in trace.outputs.items():
+            signature.outputs[name].CopyFrom(_result_info(names, spec))
 
     def _placeholder(self, name: str, spec: TensorSpec, default: TensorProto | None) -> str:
         if default is None:

@@ -82,7 +82,7 @@ def _fault(trace: SavedTrace) -> str | None:
     for key, output in _named_outputs(trace.outputs).items():
         if not isinstance(key, str):
             return f"returns a dict with the key {key!r}"
-        if not isinstance(output, TensorSpec | None):
+        if not isinstance(output, TensorSpec | None) and not nest.is_composite(output):
             return f"returns a {type(output).__name__} for {key!r}"
     return None
 
@@ -100,12 +100,15 @@ def _signature(key: str, function: Any) -> SavedTrace:
             f"The signature {key!r} {fault}. A signature takes tensors, and returns a tensor, a "
             "flat list of them, or a flat dict with strings for keys."
         )
-    output_keys = [name for name, x in _named_outputs(trace.outputs).items() if x is not None]
+    named = {name: x for name, x in _named_outputs(trace.outputs).items() if x is not None}
+    output_keys = [name for name, x in named.items() for _ in nest.flatten(x)]
     body = _in_key_order(trace.body, trace.keywords, output_keys)
     keywords = sorted(trace.keywords)
     inputs = {name: spec_for(x, name) for name, x in zip(keywords, body.parameters, strict=False)}
     pairs = zip(sorted(output_keys), body.outputs, strict=True)
-    outputs = {name: spec_for(value, name) for name, value in pairs}
+    outputs = nest.disassembled(
+        dict(sorted(named.items())), (spec_for(x, name) for name, x in pairs)
+    )
     saved = SavedTrace(body, trace.captures, ((), inputs), outputs, keywords, len(keywords) == 1)
     if isinstance(function, LoadedFunction) and function.method_name is not None:
         saved.serving.method_name = function.method_name
@@ -145,6 +148,5 @@ def _in_key_order(body: Graph, input_keys: Sequence[str], output_keys: Sequence[
     captures = [builder.parameter(x.type, x.name) for x in body.parameters[len(input_keys) :]]
     types = [value.type for value in body.outputs]
     call = builder.add(call_op(body), [*map(given.get, input_keys), *captures], types=types)  # type: ignore[list-item]
-    results = dict(zip(output_keys, call.outputs, strict=True))
-    outputs = [results[key] for key in sorted(results)]
+    outputs = [call.outputs[i] for i in sorted(range(len(types)), key=output_keys.__getitem__)]
     return builder.finish("signature_wrapper", outputs, jit_compile=body.jit_compile)

@@ -1,0 +1,25 @@
+"""Classes and unions for annotations and `isinstance`."""
+
+import numpy as _np
+
+from funcgraph.executor.composite.type_spec import TypeSpec as TraceType
+from funcgraph.executor.core.operators import Operand as _Operand
+from funcgraph.tracing.core.call_cache import CachingCallable as Callable
+from funcgraph.tracing.core.concrete import ConcreteFunction
+from funcgraph.tracing.function.decorator import Function as PolymorphicFunction
+from funcgraph.tracing.signature.function_type import FunctionType
+
+GenericFunction = PolymorphicFunction
+TensorLike = (
+    _Operand | int | float | bool | str | bytes | complex | tuple | list | _np.ndarray | _np.generic
+)  # type: ignore[type-arg]
+
+__all__ = [
+    "Callable",
+    "ConcreteFunction",
+    "FunctionType",
+    "GenericFunction",
+    "PolymorphicFunction",
+    "TensorLike",
+    "TraceType",
+]
