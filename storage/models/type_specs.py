@@ -14,7 +14,7 @@ _BUILT_IN = {
     TypeSpecProto.RAGGED_TENSOR_SPEC: ("library.ragged.tensor", "RaggedTensorSpec"),
     TypeSpecProto.TENSOR_ARRAY_SPEC: ("tracing.core.tensor_array", "TensorArraySpec"),
     TypeSpecProto.OPTIONAL_SPEC: ("library.extension.optional", "OptionalSpec"),
-    TypeSpecProto.ROW_PARTITION_SPEC: ("library.ragged.row_partition", "RowPartitionSpec"),
+    TypeSpecProto.ROW_PARTITION_SPEC: ("library.ragged.partition", "RowPartitionSpec"),
 }
 _ANONYMOUS = "library.extension.types", "AnonymousExtensionTypeSpec"
 

@@ -54,7 +54,10 @@ def half_plus_two(tf, folder, use_resource):
             "whole": between({}, whole | {"local": tf.identity(local)}),
             "tables": between({"w": words}, {"id": table.lookup(words), "n": seen.lookup(words)}),
             "count": between({}, {"b": tf.identity(v1.assign_add(b, 1.0))}),
-            "sparse": between({"s": v1.sparse_placeholder(tf.float32)}, {"q": tf.identity(a)}),
+            "sparse": between(
+                {"s": (s := v1.sparse_placeholder(tf.float32))},
+                {"q": tf.sparse.transpose(s.with_values(s.values * 2), [1, 0])},
+            ),
             "blocked": between({}, {"v": exotic.lookup(tf.constant(1)), "t": size}),
         }
         session.run(v1.global_variables_initializer())
@@ -175,9 +178,14 @@ def test_several_inputs_go_by_keyword(model):
         model.signatures["two"]([1.0], 1.0)
 
 
-def test_what_is_unsupported_blocks_only_its_signature_and_is_listed_whole(model):
-    with pytest.raises(fg.errors.UnimplementedError, match="SparseTensorSpec"):
+def test_signature_takes_and_returns_a_sparse_tensor(model):
+    result = model.signatures["sparse"](s=fg.SparseTensor([[0, 1]], [4.0], [1, 3]))["q"]
+    assert fg.sparse.to_dense(result).numpy().tolist() == [[0], [8], [0]]
+    with pytest.raises(TypeError, match="needs a SparseTensorSpec"):
         model.signatures["sparse"](s=fg.ones([1]))
+
+
+def test_what_is_unsupported_blocks_only_its_signature_and_is_listed_whole(model):
     with pytest.raises(fg.errors.UnimplementedError, match=r"DatasetCardinality.*TableFromDataset"):
         model.signatures["blocked"]()
 

@@ -74,6 +74,10 @@ def build(tf, folder):
         def sparse(self, x):
             return x.values
 
+        @tf.function(input_signature=[tf.data.DatasetSpec(rows)])
+        def count(self, data):
+            return tf.constant(0)
+
         @tf.function(input_signature=[])
         def exotic(self):
             return tf.data.Dataset.range(3).cardinality()
@@ -274,7 +278,8 @@ def test_a_call_that_fits_no_trace_lists_those_that_were_saved(ours):
         (lambda m: m.signatures["odd"](a=1.0), TypeError, r"missing the arguments \['z-1'\]"),
         (lambda m: m.signatures["serving_default"](x=fg.ones([3])), TypeError, r"\[\?,2\] for `x`"),
         (lambda m: m.exotic(), fg.errors.UnimplementedError, "DatasetCardinality, RangeDataset"),
-        (lambda m: m.sparse(fg.ones([1])), fg.errors.UnimplementedError, "SparseTensorSpec"),
+        (lambda m: m.sparse(fg.ones([1])), TypeError, "SparseTensorSpec"),
+        (lambda m: m.count(X), fg.errors.UnimplementedError, "DatasetSpec"),
         (lambda m: m.missing, AttributeError, "'missing'. It has: w, calls"),
     ],
 )

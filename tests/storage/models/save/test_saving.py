@@ -385,14 +385,14 @@ def test_tables_of_one_kind_stay_apart(loader, reloaded, tf, tmp_path):
 
 def test_what_cannot_run_is_left_out_when_a_model_is_saved_again(loader, reloaded, tf, tmp_path):
     model = module(tf, double=tf.function(lambda x: x * 2, [tf.TensorSpec([])]))
-    model.ragged = tf.function(lambda x: x.flat_values, [tf.RaggedTensorSpec([None, None])])
+    model.takes = tf.function(lambda x: 0, [tf.data.DatasetSpec(tf.TensorSpec([]))])
     model.count = tf.function(lambda: tf.data.Dataset.range(3).cardinality(), [])
     model.concrete = model.count.get_concrete_function()
     model.data = tf.data.Dataset.range(3)
     tf.saved_model.save(model, str(tmp_path / "theirs"))
     with pytest.warns(UserWarning, match="is not saved") as caught:
         again = reloaded(fg.saved_model.load(tmp_path / "theirs"))
-    for name in ("ragged", "count", "concrete"):
+    for name in ("takes", "count", "concrete"):
         assert sum(f"root.{name} is not saved" in str(x.message) for x in caught) == 1
     assert plain(again.signatures["serving_default"](x=loader.constant(3.0))["output_0"]) == 6
     fg.saved_model.save(fg.saved_model.load(tmp_path / "model"), tmp_path / "third", {})
