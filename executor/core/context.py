@@ -329,7 +329,8 @@ def convert_to_tensor(
     An object with a method `__tf_tensor__(dtype, name)` becomes what that returns.
     `dtype_hint` is used only if the value can take that dtype.
     """
-    if dtype is None and dtype_hint is not None and not isinstance(value, Operand):
+    is_typed = isinstance(first_operand([value]), Operand) if dtype_hint is not None else True
+    if dtype is None and not is_typed:
         try:
             return thread.context.convert(value, as_dtype(dtype_hint))
         except (TypeError, ValueError) as error:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from ...tracing.autograph.runtime import converted
+from ...tracing.guards.recorder import current
 from ...tracing.guards.user_code import once_per_object
 from .fields import fitted
 
@@ -20,8 +21,7 @@ _KERAS_MASK = "_keras_mask"
 
 class _RecordClass(abc.ABCMeta):
     def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        record: Any = object.__new__(cls)  # type: ignore[arg-type]
-        vars(record)[_UNFINISHED] = True
+        record = cls._of({_UNFINISHED: True})  # type: ignore[attr-defined]
         converted(record.__init__)(*args, **kwargs)
         del vars(record)[_UNFINISHED]
         record._fit_fields()
@@ -74,6 +74,8 @@ class Record(metaclass=_RecordClass):
         """One with these fields as they are. No constructor runs."""
         record = object.__new__(cls)
         vars(record).update(fields)
+        if current.recorder is not None:
+            current.recorder.made(record)
         return record
 
     def _field_values(self) -> dict[str, Any]:

@@ -28,16 +28,16 @@ _OPTIONAL = {"optional": "variant"}
 _HOST_ONLY = "it works on an optional value"
 
 
-class _Held(TensorList):
+class OptionalValue(TensorList):
     """Its elements may differ in dtype, so nothing is declared of them."""
 
     __slots__ = ()
     declared = None  # type: ignore[assignment]
 
 
-def _holding(tensors: list[Array]) -> TensorList:
-    whole = TensorList.of(dtypes.as_dtype(tensors[0].dtype) if tensors else dtypes.float32, tensors)
-    return _Held(whole.dtype, length=whole.length, tree=whole.tree)
+def holding(tensors: list[Array]) -> TensorList:
+    whole = TensorList.of(dtype_of(tensors[0]) if tensors else dtypes.float32, tensors)
+    return OptionalValue(whole.dtype, length=whole.length, tree=whole.tree)
 
 
 def _checked(optional: Array) -> TensorList:
@@ -56,7 +56,7 @@ class OptionalNone(NoGradient):
         return SCALAR
 
     def kernel(self, xp: Namespace) -> Array:
-        return _holding([])
+        return holding([])
 
 
 @register_op(inputs={"components": "Toutput_types"}, outputs=_OPTIONAL)
@@ -70,7 +70,7 @@ class OptionalFromValue(Op):
         return SCALAR
 
     def kernel(self, xp: Namespace, components: list[Array]) -> Array:
-        return _holding(list(components))
+        return holding(list(components))
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         shapes = [x.shape for x in node.inputs]
@@ -106,7 +106,7 @@ class OptionalGetValue(Op):
     def kernel(self, xp: Namespace, optional: Array) -> list[Array]:
         if not (held := list(_checked(optional))):
             raise InvalidArgumentError("the optional has no value")
-        found = [TensorType(_dtype_of(x), Shape(x.shape)) for x in held]
+        found = [TensorType(dtype_of(x), Shape(x.shape)) for x in held]
         wanted = list(map(TensorType, self.output_types, self.output_shapes))
         if len(found) != len(wanted) or not all(map(_fits, found, wanted)):
             raise InvalidArgumentError(
@@ -118,8 +118,9 @@ class OptionalGetValue(Op):
         return [emit.OptionalFromValue(zeros_where_none(emit, node, upstream))]
 
 
-def _dtype_of(value: Array) -> DType:
-    return dtypes.as_dtype(value.dtype) if isinstance(value, np.ndarray) else dtypes.variant
+def dtype_of(value: Array) -> DType:
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return dtypes.as_dtype(value.dtype) if is_array else dtypes.variant
 
 
 def _fits(found: TensorType, wanted: TensorType) -> bool:

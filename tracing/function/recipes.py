@@ -67,7 +67,11 @@ class Recipes:
 
     def of(self, value: Any) -> Recipe:
         recorder = self._recorder
-        if source := recorder.copies.get(id(value)) or recorder.sources.get(id(value)):
+        source = recorder.copies.get(id(value)) or recorder.sources.get(id(value))
+        if is_a(value, Composite) and not value._is_mutable and (not source or source.is_loose):
+            spec, parts = value._type_spec, list(map(self.of, nest.flatten(value)))
+            return lambda call: nest.fill(spec, (part(call) for part in parts))
+        if source:
             source.is_root, source.is_loose = source.is_root or source.is_loose, False
             return self.found(source)
         inner = value.index if is_a(value, ChosenVariable) else value
@@ -78,9 +82,6 @@ class Recipes:
         if is_a(value, tuple | frozenset):
             parts, make = list(map(self.of, value)), getattr(type(value), "_make", type(value))
             return lambda call: make([part(call) for part in parts])
-        if is_a(value, Composite) and not value._is_mutable:
-            spec, parts = value._type_spec, list(map(self.of, nest.flatten(value)))
-            return lambda call: nest.fill(spec, (part(call) for part in parts))
         if type(value) is types.MethodType:
             function, owner = self.of(value.__func__), self.of(value.__self__)
             return lambda call: types.MethodType(function(call), owner(call))

@@ -21,6 +21,7 @@ from ....graph.serde.tensors import (
     shape_to_proto,
 )
 from ....graph.shapes import Shape
+from ....ops.control.optionals import OptionalValue, dtype_of, holding
 from ....ops.lists.value import TensorList
 from ....ops.lists.variants import UNSET, EncodedRagged, VariantArray, of_elements
 from ....protos.tensor_pb2 import TensorProto
@@ -30,7 +31,7 @@ from ...core.conversion import MAX_RANK, aligned_empty
 # protobuf and gRPC copy each chunk several times. Uploads were quickest at this size.
 CHUNK_BYTES = 1 << 18
 # The type names of the variants that are not lists. A list's is its elements' dtype.
-_RAGGED, _ARRAY = "ragged", "array"
+_RAGGED, _ARRAY, _OPTIONAL = "ragged", "array", "optional"
 
 
 def to_chunks(dtype: DType, value: Any) -> Iterator[dict[str, Any]]:
@@ -64,6 +65,9 @@ def _to_proto(dtype: DType, value: Any) -> TensorProto:
         arrays = () if value.values is None else (value.values, *value.splits)
         stored = {"type_name": _RAGGED, "tensors": map(array_to_proto, arrays)}
         return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])  # type: ignore[list-item]
+    if isinstance(value, OptionalValue):
+        stored = {"type_name": _OPTIONAL, "tensors": [_to_proto(dtype_of(x), x) for x in value]}
+        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])  # type: ignore[list-item]
     if isinstance(value, VariantArray):
         stored = {
             "type_name": _ARRAY,
@@ -96,13 +100,17 @@ def _from_proto(proto: TensorProto, dtype: DType) -> Any:
         if stored.type_name == _RAGGED:
             arrays = tuple(map(_array, stored.tensors))
             return EncodedRagged(arrays[0], arrays[1:]) if arrays else UNSET
+        if stored.type_name == _OPTIONAL:
+            is_variant = [dtype_from_proto(x.dtype) is dtype for x in stored.tensors]
+            pairs = zip(stored.tensors, is_variant, strict=True)
+            return holding([_from_proto(x, dtype) if nested else _array(x) for x, nested in pairs])
         if stored.type_name == _ARRAY:
             dims = shape_from_proto(proto.tensor_shape).sizes()
             return of_elements([_from_proto(x, dtype) for x in stored.tensors], dims)
         element, capacity = dtypes.as_dtype(stored.type_name), int(stored.metadata)
     except (TypeError, ValueError):
         raise InvalidArgumentError(
-            "A variant tensor holds neither a list nor a ragged tensor."
+            "A variant tensor holds no list, ragged tensor or optional."
         ) from None
     elements = [_from_proto(x, element) if x.dtype else None for x in stored.tensors]
     whole = TensorList.of(element, elements, shape_from_proto(proto.tensor_shape))
@@ -111,7 +119,7 @@ def _from_proto(proto: TensorProto, dtype: DType) -> Any:
 
 def _array(proto: TensorProto) -> Any:
     if (dtype := dtype_from_proto(proto.dtype)) not in dtypes.MOVABLE:
-        raise InvalidArgumentError(f"A ragged tensor cannot hold a {dtype.name} tensor.")
+        raise InvalidArgumentError(f"A variant tensor cannot hold a {dtype.name} tensor.")
     return _from_proto(proto, dtype)
 
 

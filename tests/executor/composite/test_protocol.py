@@ -4,12 +4,14 @@ Each kind is made from a float vector by `pack`, and `unpack` gives the vector b
 value of a program is what it gives for the bare vector.
 """
 
+import functools
 import typing
 
 import numpy as np
 import pytest
 
 import funcgraph as fg
+from support.compare import assert_same
 from support.workers import task
 
 X = np.float32([1, 2, 3])
@@ -17,7 +19,7 @@ X = np.float32([1, 2, 3])
 
 def extension_type(tf):
     class Named(tf.experimental.BatchableExtensionType):
-        __name__ = f"tests.Named{id(tf)}"
+        __name__ = "tests.Named"
         name: str
         parts: typing.Mapping[str, tf.Tensor]
 
@@ -29,6 +31,7 @@ class Kind(typing.NamedTuple):
     unpack: typing.Callable
 
 
+@functools.cache
 def kinds(tf):
     named = extension_type(tf)
 
@@ -41,7 +44,8 @@ def kinds(tf):
             lambda x: tf.TensorArray(tf.float32, 0, True).unstack(x), lambda v: v.stack()
         ),
         "ragged": Kind(
-            lambda x: tf.RaggedTensor.from_row_lengths(x, [1, tf.size(x) - 1]), lambda v: v.values
+            lambda x: tf.RaggedTensor.from_row_lengths(x, [1, tf.size(x, tf.int64) - 1]),
+            lambda v: v.values,
         ),
         "sparse": Kind(
             lambda x: tf.SparseTensor(positions(x)[:, None], x, [9]), lambda v: v.values
@@ -84,7 +88,7 @@ def test_it_is_an_argument_a_result_and_a_signature(kind):
     for run in (fg.function(double), with_signature, concrete):
         assert listed(kind.unpack(run(value)["twice"])) == [2, 4, 6]
     for run in (with_signature, concrete):
-        with pytest.raises(TypeError, match=r"needs a .*Spec"):
+        with pytest.raises(TypeError, match=r"double\(\) needs"):
             run(fg.constant(X))
 
 
@@ -142,8 +146,16 @@ def test_it_goes_to_a_worker_and_back(kind, cluster):
         assert listed(kind.unpack(double(value))) == [4, 8, 12]
 
 
-@pytest.mark.parametrize("name", KINDS)
-@pytest.mark.parametrize("way", ["to tensorflow", "from tensorflow", "to itself"])
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [
+        (name, way)
+        for name in KINDS
+        for way in ("to tensorflow", "from tensorflow", "to itself")
+        # TensorFlow's functions hand on only the flow of an array.
+        if name != "array" or way == "to itself"
+    ],
+)
 def test_it_crosses_a_saved_model(name, way, tf, tmp_path):
     saver, loader = tf if way == "from tensorflow" else fg, tf if way == "to tensorflow" else fg
     saved, loaded = kinds(saver)[name], kinds(loader)[name]
@@ -156,8 +168,7 @@ def test_it_crosses_a_saved_model(name, way, tf, tmp_path):
     model = loader.saved_model.load(str(tmp_path))
     again = loader.function(lambda x: model.read(model.make(x)))
     assert listed(again(loader.constant(X))) == listed(model.chain(X)) == [3, 5, 7]
-    if (name, loader) != ("array", tf):  # Its eager arrays are lists, which no graph can return.
-        assert listed(loaded.unpack(model.make(X))) == [2, 4, 6]
+    assert listed(loaded.unpack(model.make(X))) == [2, 4, 6]
 
 
 @pytest.mark.parametrize("name", ["ragged", "sparse"])
@@ -221,7 +232,7 @@ def test_static_shape_of_a_sparse_tensor_covers_every_path():
         ("slices", lambda tf: tf.TensorShape([None])),
         ("array", lambda tf: tf.TensorShape(None)),
         ("ragged", lambda tf: tf.TensorShape([None, None])),
-        ("ragged", lambda tf: tf.RaggedTensorSpec([None, None], row_splits_dtype=tf.int32)),
+        ("ragged", lambda tf: tf.RaggedTensorSpec([None, None])),
         ("sparse", lambda tf: tf.TensorShape([1])),
     ],
 )
@@ -272,3 +283,41 @@ def test_comparisons_of_specs_follow_from_their_serialization():
     assert known.most_specific_common_supertype([fg.TensorSpec([2, 3])]) is None
     assert [known.is_subtype_of(loose), loose.is_subtype_of(known)] == [True, False]
     assert [loose.is_compatible_with(known), other.is_compatible_with(known)] == [True, False]
+
+
+ROWS = {
+    "ragged": lambda tf: tf.ragged.constant([[[1.0], [2.0, 3.0]], [], [[4.0]]]),
+    "flat ragged": lambda tf: tf.ragged.constant([[1.0, 2.0], [], [4.0]]),
+    "sparse": lambda tf: tf.sparse.from_dense([[1.0, 0.0], [0.0, 0.0], [3.0, 4.0]]),
+    "extension": lambda tf: kinds(tf)["extension"].pack(tf.constant(X)),
+}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_it_is_an_element_of_map_fn(name, tf):
+    def program(tf, value):
+        def halved(row):
+            halve = lambda x: x / 2 if x.dtype.is_floating else x  # noqa: E731
+            return tf.nest.map_structure(halve, row, expand_composites=True)
+
+        options = (
+            {"fn_output_signature": tf.RaggedTensorSpec([None])} if name == "flat ragged" else {}
+        )
+        return tf.nest.flatten(tf.map_fn(halved, value, **options), expand_composites=True)
+
+    expected = program(tf, ROWS[name](tf))
+    for run in (program, fg.function(program)):
+        assert_same(run(fg, ROWS[name](fg)), expected)
+
+
+def test_gradient_flows_through_ragged_rows_of_map_fn():
+    def gradient(value):
+        with fg.GradientTape() as tape:
+            tape.watch(value)
+            sums = fg.map_fn(
+                lambda row: fg.reduce_sum(row * row), value, fn_output_signature=fg.float32
+            )
+        return tape.gradient(sums, value)
+
+    for run in (gradient, fg.function(gradient)):
+        assert run(ROWS["flat ragged"](fg)).to_list() == [[2, 4], [], [8]]
