@@ -1,4 +1,4 @@
-"""Choosing among bounding boxes that overlap."""
+"""Bounding boxes: choosing among those that overlap, and drawing them."""
 
 from __future__ import annotations
 
@@ -72,3 +72,29 @@ def combined_non_max_suppression(
     return emit.CombinedNonMaxSuppression(
         boxes, scores, *limits, pad_per_class=pad_per_class, clip_boxes=clip_boxes, name=name
     )
+
+
+def generate_bounding_box_proposals(
+    scores: Any,
+    bbox_deltas: Any,
+    image_info: Any,
+    anchors: Any,
+    nms_threshold: Any = 0.7,
+    pre_nms_topn: Any = 6000,
+    min_size: Any = 16,
+    post_nms_topn: int = 300,
+    name: str | None = None,
+) -> Any:
+    """The best regions of each image, as `rois` and `roi_probabilities`, padded with zeros.
+
+    For scores of [batch, height, width, n], the anchors are [height, width, 4 * n].
+    """
+    inputs = scores, bbox_deltas, image_info, anchors, nms_threshold, pre_nms_topn, min_size
+    return emit.GenerateBoundingBoxProposals(*inputs, post_nms_topn=post_nms_topn, name=name)
+
+
+def draw_bounding_boxes(images: Any, boxes: Any, colors: Any, name: str | None = None) -> Tensor:
+    """A batch of images with each one's boxes outlined, in the colors by turns."""
+    if colors is None:
+        return emit.DrawBoundingBoxes(images, boxes, name=name)
+    return emit.DrawBoundingBoxesV2(images, boxes, colors, name=name)

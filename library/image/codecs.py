@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph.dtypes import as_dtype, float32, int32, uint8, uint16
@@ -143,3 +144,15 @@ def encode_jpeg(
 def encode_png(image: Any, compression: int = -1, name: str | None = None) -> Tensor:
     """A PNG file of each uint8 or uint16 image, which is the last three axes."""
     return emit.EncodePng(image, compression=compression, name=name)
+
+
+def adjust_jpeg_quality(
+    image: Any, jpeg_quality: Any, dct_method: str = "", name: str | None = None
+) -> Tensor:
+    """The image after a round trip through a JPEG file whose quality is in [0, 100]."""
+    image = convert_to_tensor(image)
+    pixels = convert_image_dtype(image, uint8, saturate=True)
+    file = emit.EncodeJpegVariableQuality(pixels, jpeg_quality)
+    decoded = decode_jpeg(file, image.shape[-1] or 0, dct_method=dct_method)
+    decoded = emit.EnsureShape(decoded, shape=image.shape)
+    return convert_image_dtype(decoded, image.dtype, saturate=True, name=name)

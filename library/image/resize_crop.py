@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph.dtypes import float32, int32
@@ -49,6 +50,7 @@ def _resize_batch(images: Tensor, size: Tensor, method: str, antialias: bool) ->
     )
 
 
+@dispatchable
 def resize(
     images: Any,
     size: Any,
@@ -91,6 +93,20 @@ def crop_and_resize(
     """Resample each [y1, x1, y2, x2] box, in fractions of the image at its index, to one size."""
     attrs = {"method": method, "extrapolation_value": extrapolation_value}
     return emit.CropAndResize(image, boxes, box_indices, crop_size, name=name, **attrs)
+
+
+def extract_glimpse(
+    input: Any,
+    size: Any,
+    offsets: Any,
+    centered: bool = True,
+    normalized: bool = True,
+    noise: str = "uniform",
+    name: str | None = None,
+) -> Tensor:
+    """A window from each image, with "uniform", "gaussian" or "zero" noise where the image ends."""
+    attrs = {"centered": centered, "normalized": normalized, "uniform_noise": False, "noise": noise}
+    return emit.ExtractGlimpseV2(input, size, offsets, name=name, **attrs)
 
 
 def extract_patches(

@@ -33,7 +33,8 @@ _FLOATS = (dtypes.float16, dtypes.float32)
 Overlaps = Callable[[int, Array], Array]
 
 
-def _intersection_over_union(boxes: Array) -> Overlaps:
+def intersection_over_union(boxes: Array) -> Overlaps:
+    """The overlaps among these boxes, as the shared fraction of the area that two cover."""
     corners = boxes.astype(np.float32).reshape(-1, 2, 2)
     low, high = corners.min(1), corners.max(1)
     areas = (high - low).prod(1)
@@ -47,7 +48,7 @@ def _intersection_over_union(boxes: Array) -> Overlaps:
     return overlaps
 
 
-def _suppress(overlaps: Overlaps, scores: Array, limit: Array, most: Array, floor: Array) -> Array:
+def suppress(overlaps: Overlaps, scores: Array, limit: Array, most: Array, floor: Array) -> Array:
     """The best boxes that score above `floor`, and overlap no better one by more than `most`."""
     left = np.flatnonzero(scores > floor)
     left = left[np.argsort(-scores[left], kind="stable")]
@@ -85,13 +86,16 @@ def _padded(rows: Array, length: Array) -> Array:
     return result
 
 
-def _at_least(least: int, name: str, given: TensorType) -> Any:
+def at_least(least: int, name: str, given: TensorType) -> Any:
+    """The scalar's value if it is known, checked against its lower bound."""
     if (value := given.scalar()) is not None and value < least:
         raise ShapeError(f"{name} must be at least {least}, but is {value}")
     return value
 
 
-class _Suppression(NoGradient):
+class Suppression(NoGradient):
+    """An op that drops the boxes which overlap better ones."""
+
     hinted = ("max_output_size", "iou_threshold", "soft_nms_sigma")
     host_only = "it takes boxes one at a time, for as long as their values say"
 
@@ -105,11 +109,11 @@ class _Suppression(NoGradient):
     ) -> Shape:
         boxes.assert_is_compatible_with([scores.with_rank(1)[0], 4])
         self.check_thresholds(overlap, *floor)
-        length = _at_least(0, "max_output_size", limit)
+        length = at_least(0, "max_output_size", limit)
         return Shape([length if self.attrs.get("pad_to_max_output_size") else None])
 
 
-class _OfEitherWidth(_Suppression):
+class _OfEitherWidth(Suppression):
     T: DType = dtypes.float32
     T_threshold: DType = dtypes.float32
 
@@ -130,7 +134,7 @@ class NonMaxSuppressionV2(_OfEitherWidth):
         overlap: Array,
         floor: Array = -np.inf,
     ) -> Array:
-        return _suppress(_intersection_over_union(boxes), scores, limit, overlap, floor)
+        return suppress(intersection_over_union(boxes), scores, limit, overlap, floor)
 
 
 @register_op(inputs=_FLOORED, outputs=_OUTPUTS, T=_FLOATS, T_threshold=_FLOATS)
@@ -150,7 +154,7 @@ class NonMaxSuppressionV4(_OfEitherWidth):
         return [self.chosen_shape(*inputs), SCALAR]
 
     def kernel(self, xp: Namespace, boxes: Array, scores: Array, limit: Array, *rest: Array) -> Any:
-        chosen = _suppress(_intersection_over_union(boxes), scores, limit, *rest)
+        chosen = suppress(intersection_over_union(boxes), scores, limit, *rest)
         return _padded(chosen, limit if self.pad_to_max_output_size else len(chosen)), len(chosen)
 
 
@@ -159,22 +163,22 @@ class NonMaxSuppressionV4(_OfEitherWidth):
     outputs={**_OUTPUTS, "selected_scores": "T", "valid_outputs": "int32"},
     T=_FLOATS,
 )
-class NonMaxSuppressionV5(_Suppression):
+class NonMaxSuppressionV5(Suppression):
     """NonMaxSuppressionV4 with scores. With a positive sigma, an overlap only lowers a score."""
 
     T: DType = dtypes.float32
     pad_to_max_output_size: bool = False
 
     def shape(self, *inputs: Any) -> list[Shape]:
-        _at_least(0, "soft_nms_sigma", inputs[-1])
+        at_least(0, "soft_nms_sigma", inputs[-1])
         return [*[self.chosen_shape(*inputs[:-1])] * 2, SCALAR]
 
     def kernel(self, xp: Namespace, boxes: Array, scores: Array, limit: Array, *rest: Array) -> Any:
-        overlaps, (most, floor, sigma) = _intersection_over_union(boxes), rest
+        overlaps, (most, floor, sigma) = intersection_over_union(boxes), rest
         if sigma > 0:
             chosen, kept = _suppress_softly(overlaps, scores, limit, sigma, floor)
         else:
-            chosen = _suppress(overlaps, scores, limit, most, floor)
+            chosen = suppress(overlaps, scores, limit, most, floor)
             kept = scores[chosen]
         length = limit if self.pad_to_max_output_size else len(chosen)
         return _padded(chosen, length), _padded(kept, length), len(chosen)
@@ -188,7 +192,7 @@ class NonMaxSuppressionV5(_Suppression):
     },
     outputs=_OUTPUTS,
 )
-class NonMaxSuppressionWithOverlaps(_Suppression):
+class NonMaxSuppressionWithOverlaps(Suppression):
     """NonMaxSuppressionV3, given how much each box overlaps each other one."""
 
     def shape(self, overlaps: Shape, scores: Shape, limit: TensorType, *thresholds: Shape) -> Shape:
@@ -197,7 +201,7 @@ class NonMaxSuppressionWithOverlaps(_Suppression):
         return Shape([None])
 
     def kernel(self, xp: Namespace, overlaps: Array, *rest: Array) -> Array:
-        return _suppress(lambda best, others: overlaps[others, best], *rest)
+        return suppress(lambda best, others: overlaps[others, best], *rest)
 
 
 @register_op(
@@ -211,7 +215,7 @@ class NonMaxSuppressionWithOverlaps(_Suppression):
         "valid_detections": "int32",
     },
 )
-class CombinedNonMaxSuppression(_Suppression):
+class CombinedNonMaxSuppression(Suppression):
     """Suppresses within each class of each image, and keeps the best of all classes.
 
     Scores are [batch, boxes, classes]. Boxes are [batch, boxes, classes or 1, 4].
@@ -237,8 +241,8 @@ class CombinedNonMaxSuppression(_Suppression):
         if sets != 1:
             merge_dims(sets, classes, "the numbers of classes in the boxes and in the scores")
         self.check_thresholds(*rest)
-        most = _at_least(1, "max_output_size_per_class", per_class)
-        listed = Shape([batch, self.length(most, _at_least(1, "max_total_size", total), classes)])
+        most = at_least(1, "max_output_size_per_class", per_class)
+        listed = Shape([batch, self.length(most, at_least(1, "max_total_size", total), classes)])
         return [listed + Shape([4]), listed, listed, Shape([batch])]
 
     def kernel(
@@ -258,11 +262,11 @@ class CombinedNonMaxSuppression(_Suppression):
 
 def _detections(boxes: Array, scores: Array, *limits: Array) -> Array:
     """For one image, a row of box, score and class for each box chosen, the best first."""
-    shared = _intersection_over_union(boxes) if boxes.shape[1] == 1 else None
+    shared = intersection_over_union(boxes) if boxes.shape[1] == 1 else None
     boxes = np.broadcast_to(boxes, (*scores.shape, 4))
     found = [np.zeros((0, 6), np.float32)]
     for label, column in enumerate(scores.T):
-        chosen = _suppress(shared or _intersection_over_union(boxes[:, label]), column, *limits)
+        chosen = suppress(shared or intersection_over_union(boxes[:, label]), column, *limits)
         labels = np.full(len(chosen), label, np.float32)
         found.append(np.column_stack([boxes[chosen, label], column[chosen], labels]))
     rows = np.concatenate(found)
