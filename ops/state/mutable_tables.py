@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ...graph.errors import InvalidArgumentError, ShapeError, UnimplementedError
+from ...graph.errors import InvalidArgumentError, ShapeError
 from ..core.base import SCALAR, Array, Shape
 from ..core.sparse_components import blank, filled
 from ..text.hashing import murmur_hash
-from .tables import NewTable, Shareable, Table, table_maker
+from .tables import Maker, NewTable, Shareable, Table, table_maker
 
 
 @dataclass
@@ -21,6 +20,11 @@ class MutableTable(Table):
 
     entries: dict[Any, Any] = field(default_factory=dict)
 
+    def kind(self) -> Maker:
+        if self.value_dims:
+            return Maker("MutableHashTableOfTensors", [], {"value_shape": Shape(self.value_dims)})
+        return Maker("MutableHashTable", [], {})
+
     def load(self, keys: Array, values: Array) -> None:
         self.entries = dict(self.pairs(keys, values))
 
@@ -28,7 +32,7 @@ class MutableTable(Table):
         self.entries.update(self.pairs(keys, values))
 
     def remove(self, keys: Array) -> None:
-        for key in keys.ravel().tolist():
+        for key in self.hashable(keys):
             self.entries.pop(key, None)
 
 
@@ -39,14 +43,22 @@ class DenseTable(MutableTable):
     Two keys are reserved, to mark the buckets that are empty and those that were emptied.
     """
 
-    empty_key: Any = None
-    deleted_key: Any = None
+    empty_key: Array = None
+    deleted_key: Array = None
     num_buckets: int = 4
     max_load_factor: float = 0.8
 
+    def kind(self) -> Maker:
+        attrs = {
+            "value_shape": Shape(self.value_dims),
+            "initial_num_buckets": self.num_buckets,
+            "max_load_factor": self.max_load_factor,
+        }
+        return Maker("MutableDenseHashTable", [self.empty_key, self.deleted_key], attrs)
+
     def is_reserved(self, keys: Array) -> Array:
-        markers = np.array([self.empty_key, self.deleted_key], keys.dtype)
-        return (keys[..., None] == markers).any(-1)
+        rows = keys.reshape(math.prod(self.batch_dims(keys)), self.empty_key.size)
+        return (rows == self.empty_key).all(1) | (rows == self.deleted_key).all(1)
 
     def usable(self, keys: Array) -> Array:
         if self.is_reserved(keys).any():
@@ -63,11 +75,16 @@ class DenseTable(MutableTable):
         super().remove(self.usable(keys))
 
     def load(self, keys: Array, values: Array) -> None:
-        if values.size != keys.size * math.prod(self.value_dims):
-            raise ShapeError(f"{keys.size} buckets cannot hold values of shape {values.shape}")
-        keys, values = keys.ravel(), values.reshape(keys.size, *self.value_dims)
+        super().load(*self.occupied(keys, values))
+
+    def occupied(self, keys: Array, values: Array) -> tuple[Array, Array]:
+        count = len(keys) if keys.ndim else 1
+        for name, part, dims in ("keys", keys, self.key_dims), ("values", values, self.value_dims):
+            if part.size != count * math.prod(dims):
+                raise ShapeError(f"{count} buckets cannot hold {name} of shape {part.shape}")
+        keys, values = keys.reshape(count, *self.key_dims), values.reshape(count, *self.value_dims)
         is_used = ~self.is_reserved(keys)
-        super().load(keys[is_used], values[is_used])
+        return keys[is_used], values[is_used]
 
     def export(self) -> tuple[Array, Array]:
         count = self.num_buckets
@@ -75,18 +92,30 @@ class DenseTable(MutableTable):
             count *= 2
         keys, values = super().export()
         width = math.prod(self.value_dims)
-        bucket_keys = filled([count, 1], np.array(self.empty_key, keys.dtype))
+        keys = keys.reshape(len(keys), self.empty_key.size)
+        bucket_keys = filled([count, self.empty_key.size], blank(keys.dtype))
+        bucket_keys[:] = self.empty_key
         bucket_values = filled([count, width], blank(values.dtype))
         buckets = _buckets(keys.tolist(), count)
-        bucket_keys[buckets, 0], bucket_values[buckets] = keys, values.reshape(len(keys), width)
+        bucket_keys[buckets], bucket_values[buckets] = keys, values.reshape(len(keys), width)
         return bucket_keys, bucket_values
+
+
+def _hash(key: list[Any]) -> int:
+    """TensorFlow's hash of a key, which is given as a list of its elements."""
+    parts = [murmur_hash(x) if isinstance(x, bytes) else x % 2**64 for x in key]
+    return parts[0] if len(parts) == 1 else functools.reduce(_mixed, parts, 0)
+
+
+def _mixed(state: int, part: int) -> int:
+    return state ^ (part + 0x9E3779B97F4A7800 + (state << 10) + (state >> 4)) % 2**64
 
 
 def _buckets(keys: list[Any], count: int) -> list[int]:
     """Where quadratic probing puts each key, which is where TensorFlow will look for it."""
     taken: dict[int, None] = {}
     for key in keys:
-        bucket, probes = (murmur_hash(key) if isinstance(key, bytes) else key) % count, 0
+        bucket, probes = _hash(key) % count, 0
         while bucket in taken:
             probes += 1
             bucket = (bucket + probes) % count
@@ -136,17 +165,18 @@ class AnonymousMutableDenseHashTable(NewTable):
 
     def new_table(self, empty: Array, deleted: Array) -> Table:
         count, load = self.initial_num_buckets, self.max_load_factor
-        if empty.ndim or deleted.ndim:
-            raise UnimplementedError(f"a table's keys must be scalars, not of shape {empty.shape}")
-        if empty.item() == deleted.item():
+        if empty.shape != deleted.shape:
+            raise ShapeError(f"empty_key has shape {empty.shape}, but deleted_key {deleted.shape}")
+        if (empty == deleted).all():
             raise InvalidArgumentError("empty_key and deleted_key must differ")
         if count < 4 or count.bit_count() != 1:
             raise InvalidArgumentError(f"{count} buckets are not a power of two, of at least 4")
         if not 0 < load < 1:
             raise InvalidArgumentError(f"max_load_factor must be between 0 and 1, not {load}")
         dims = self.value_shape.with_rank_at_most(1).sizes()
+        reserved = empty.copy(), deleted.copy()
         return DenseTable(
-            self.key_dtype, self.value_dtype, {}, dims, empty.item(), deleted.item(), count, load
+            self.key_dtype, self.value_dtype, {}, dims, empty.shape, *reserved, count, load
         )
 
 

@@ -1,14 +1,16 @@
 """Hash tables, and the ops that every kind of table takes.
 
-A table is held like a variable: its handle leads to a cell, whose value is a variant scalar.
+A table is held like a variable: its handle leads to a cell, whose value is one variant. That
+has an axis of size 1 for each axis of a key, so that shape rules can tell where the keys end.
 """
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,14 @@ from .variables import Handle, read
 HANDLE = {"table_handle": "resource"}
 
 
+class Maker(NamedTuple):
+    """The op that makes an empty table of some kind."""
+
+    op: str
+    inputs: list[Array]
+    attrs: dict[str, Any]
+
+
 @dataclass
 class Table:
     """A table of scalars that is filled once."""
@@ -45,16 +55,42 @@ class Table:
     value_dtype: DType
     entries: dict[Any, Any] | None = None
     value_dims: tuple[int, ...] = ()
+    key_dims: tuple[int, ...] = ()
 
     def __len__(self) -> int:
         return len(self.entries or ())
 
+    def maker(self, shared_name: str = "") -> Maker:
+        """How to make an empty table like this one. It is anonymous unless given a name."""
+        kind, inputs, attrs = self.kind()
+        attrs |= {"key_dtype": self.key_dtype, "value_dtype": self.value_dtype}
+        if shared_name:
+            return Maker(f"{kind}V2", inputs, attrs | {"shared_name": shared_name})
+        return Maker(f"Anonymous{kind}", inputs, attrs)
+
+    def kind(self) -> Maker:
+        """The stem of its ops' names, with what only those ops take."""
+        return Maker("HashTable", [], {})
+
+    def batch_dims(self, keys: Array) -> tuple[int, ...]:
+        """The shape of the keys, without the axes of a single key."""
+        rank = max(keys.ndim - len(self.key_dims), 0)
+        if keys.shape[rank:] != self.key_dims:
+            raise ShapeError(f"the keys' shape must end in {self.key_dims}, but is {keys.shape}")
+        return tuple(keys.shape[:rank])
+
+    def hashable(self, keys: Array) -> list[Any]:
+        """Each key as a Python number, bytes or a tuple of them."""
+        rows = keys.reshape(math.prod(self.batch_dims(keys)), *self.key_dims).tolist()
+        return list(map(tuple, rows) if self.key_dims else rows)
+
     def pairs(self, keys: Array, values: Array) -> Iterator[tuple[Any, Any]]:
-        """Each key with its value, as Python numbers, bytes or lists."""
-        if values.shape != (expected := keys.shape + self.value_dims):
+        """Each key with its value, which is a Python number, bytes or a list."""
+        batch = self.batch_dims(keys)
+        if values.shape != (expected := batch + self.value_dims):
             raise ShapeError(f"the values must have shape {expected}, not {values.shape}")
-        rows = values.reshape(keys.size, *self.value_dims)
-        return zip(keys.ravel().tolist(), rows.tolist(), strict=True)
+        rows = values.reshape(math.prod(batch), *self.value_dims)
+        return zip(self.hashable(keys), rows.tolist(), strict=True)
 
     def load(self, keys: Array, values: Array) -> None:
         """Take these entries for the whole of the table."""
@@ -77,20 +113,24 @@ class Table:
         entries = self.entries or {}
         values = np.array(list(entries.values()), self.value_dtype.numpy)
         keys = np.array(list(entries), self.key_dtype.numpy)
-        return keys, values.reshape(len(keys), *self.value_dims)
+        return keys.reshape(-1, *self.key_dims), values.reshape(len(keys), *self.value_dims)
+
+    def occupied(self, keys: Array, values: Array) -> tuple[Array, Array]:
+        """The entries among what `export` gives."""
+        return keys, values
 
     def find(self, keys: Array, default: Array) -> Array:
         """The value for each key. The default is one value, or one for each key."""
-        dims = keys.shape + self.value_dims
+        wanted, dims = self.hashable(keys), self.batch_dims(keys) + self.value_dims
         if default.shape == self.value_dims:
             defaults: Iterable[Any] = itertools.repeat(default.tolist())
         elif default.shape == dims:
-            defaults = default.reshape(keys.size, *self.value_dims).tolist()
+            defaults = default.reshape(len(wanted), *self.value_dims).tolist()
         else:
             raise ShapeError(
                 f"the default must have shape {self.value_dims} or {dims}, not {default.shape}"
             )
-        found = map((self.entries or {}).get, keys.ravel().tolist(), defaults)
+        found = map((self.entries or {}).get, wanted, defaults)
         return np.array(list(found), default.dtype).reshape(dims)
 
     def insert(self, keys: Array, values: Array) -> None:
@@ -156,18 +196,22 @@ class NewTable(_OnTable):
         return Table(self.key_dtype, self.value_dtype)
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
-        return [TensorType(dtypes.resource, SCALAR, content=TensorType(dtypes.variant, SCALAR))]
+        # Where there are inputs, they are keys.
+        rank = inputs[0].shape.with_rank_at_most(1).rank if inputs else 0
+        content = TensorType(dtypes.variant, UNKNOWN if rank is None else Shape([1] * rank))
+        return [TensorType(dtypes.resource, SCALAR, content=content)]
 
     def kernel(self, xp: Namespace, *inputs: Array) -> Handle:
         names = {name: self.attrs.get(name, "") for name in ("container", "shared_name")}
         if self.attrs.get("use_node_name_sharing") and not names["shared_name"]:
             raise UnimplementedError("only a loaded graph shares by node name; give a shared_name")
-        holder = {**names, "debug_name": "Table", "dtype": dtypes.variant, "shape": SCALAR}
+        dims = (1,) * (inputs[0].ndim if inputs else 0)
+        holder = {**names, "debug_name": "Table", "dtype": dtypes.variant, "shape": Shape(dims)}
         handle = xp.variable_handle(bind("VarHandleOp", [], holder))
         cell = handle.cell()
         with cell.lock:
             if cell.value is None:
-                cell.value = self.new_table(*inputs)
+                cell.value = np.full(dims, self.new_table(*inputs), object)
             _table_of(cell, self.key_dtype, self.value_dtype)
         return handle
 
@@ -222,9 +266,13 @@ class LookupTableFindV2(_OnTable):
 
     checked = ("table_handle",)
 
-    def shape(self, handle: Shape, keys: Shape, default: Shape) -> Shape:
+    def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
+        handle, keys, default = inputs
+        key_rank = None if handle.content is None else handle.content.shape.rank
         # Any other default may be one value of a table of tensors, or a scalar for each key.
-        return keys if default.rank == 0 else UNKNOWN
+        if default.shape.rank != 0 or key_rank is None or keys.shape.rank is None:
+            return [TensorType(default.dtype, UNKNOWN)]
+        return [TensorType(default.dtype, keys.shape[: max(keys.shape.rank - key_rank, 0)])]
 
     def kernel(self, xp: Namespace, cell: Handle, keys: Array, default: Array) -> Array:
         return _filled_table_of(cell, *self.input_dtypes[1:]).find(keys, default)

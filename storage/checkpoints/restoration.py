@@ -21,11 +21,10 @@ from .objects import (
     ObjectNode,
     leading_to_values,
     stored_keys,
-    variables_among,
 )
 from .plain_objects import all_members
 from .reader import CheckpointReader
-from .values import mutable_table_of, set_value
+from .values import mutable_table_of, set_entries, set_value
 from .waiting import Route
 
 _MAX_LISTED = 10
@@ -111,8 +110,8 @@ class Restoration:
             self.warning.detach()
             raise
         for obj, keys in values:
-            if (table := mutable_table_of(obj)) is not None:
-                table.load(*map(self.reader.read, keys))
+            if mutable_table_of(obj) is not None:
+                set_entries(obj.resource_handle, *map(self.reader.read, keys))
             else:
                 set_value(obj, self.reader.read(keys[0]))
             self.restored[id(obj)] = obj
@@ -212,7 +211,7 @@ class RestoreStatus:
 
     def _variables(self) -> list[ObjectNode]:
         # `restore` makes a counter even if the checkpoint came from `write`, and so has none.
-        return [x for x in variables_among(self._objects()) if x.path != ("save_counter",)]
+        return [x for x in self._objects() if _tensor_count(x.obj) and x.path != ("save_counter",)]
 
     def _so_far(self) -> Restoration:
         if self._restoration is None:

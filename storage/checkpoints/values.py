@@ -22,6 +22,8 @@ from ...executor.parallel.parallel_device import Components
 from ...graph import dtypes
 from ...graph.device_names import ANYWHERE
 from ...graph.errors import UnimplementedError
+from ...library.lookup.resource import TrackableResource
+from ...library.lookup.tables import HashTable
 from ...ops.state.mutable_tables import MutableTable
 from ...ops.state.tables import Table
 from ...tracing.core.context import executing_eagerly
@@ -69,8 +71,8 @@ def _is_local(obj: Any) -> bool:
 
 def _values_of(obj: Any) -> Sequence[NDArray[Any]]:
     """Read-only views. For a mirrored variable, it is the first component's."""
-    if not isinstance(obj, Variable):
-        return table_behind(obj.resource_handle).export()
+    if (table := table_of(obj)) is not None:
+        return entries_of(obj.resource_handle, table)
     with outside_all_scopes():
         value = emit.ReadVariableOp(_components(obj.handle)[0], dtype=obj.dtype)
         return [np.asarray(value, copy=False)]
@@ -85,21 +87,41 @@ def set_value(variable: Variable, array: NDArray[Any]) -> None:
             emit.AssignVariableOp(handle, context.initial_copy(value, handle))
 
 
-def table_behind(handle: Tensor) -> Table:
-    """The table itself, once all that has been asked of it is done."""
+def handle_of(obj: Any) -> Tensor | None:
+    """The handle of a resource that was loaded or has been created. None of its code is run."""
+    name = "_resource_handle" if isinstance(obj, TrackableResource) else "resource_handle"
+    handle = vars(obj).get(name) if isinstance(obj, Trackable) else None
+    return handle if isinstance(handle, Tensor) and handle.dtype is dtypes.resource else None
+
+
+def table_of(obj: Any) -> Table | None:
+    """The kind of table that an object stands for, if any. Its entries are in `entries_of`."""
+    if (handle := handle_of(obj)) is None:
+        return None
+    if isinstance(obj, HashTable):
+        return obj._layout  # The table itself may be on a worker.
+    if (content := handle.type.content) is None or content.dtype is not dtypes.variant:
+        return None
     current_context().sync()
-    table: Table = handle.as_eager().host_value().cell().value.item()
-    return table
+    value = handle.as_eager().host_value().cell().value
+    return value.item() if value is not None and isinstance(value.item(), Table) else None
 
 
 def mutable_table_of(obj: Any) -> MutableTable | None:
-    """The table that a loaded object stands for, if that is one whose entries can change."""
-    handle = vars(obj).get("resource_handle") if isinstance(obj, Trackable) else None
-    content = handle.type.content if isinstance(handle, Tensor) else None
-    if handle is None or content is None or content.dtype is not dtypes.variant:
-        return None
-    table = table_behind(handle)
+    table = table_of(obj)
     return table if isinstance(table, MutableTable) else None
+
+
+def entries_of(handle: Tensor, table: Table) -> list[NDArray[Any]]:
+    """The keys and the values."""
+    with outside_all_scopes():
+        parts = emit.LookupTableExportV2(handle, Tkeys=table.key_dtype, Tvalues=table.value_dtype)
+        return [np.asarray(part, copy=False) for part in parts]
+
+
+def set_entries(handle: Tensor, keys: NDArray[Any], values: NDArray[Any]) -> None:
+    with outside_all_scopes():
+        emit.LookupTableImportV2(handle, keys, values)
 
 
 def _components(handle: Tensor) -> list[Tensor]:

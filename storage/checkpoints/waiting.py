@@ -1,7 +1,7 @@
 """Notices objects that appear, after a restore, where the checkpoint has values for them.
 
 Setting an attribute is seen at once. Lists, dicts and plain objects tell nobody of a change, so
-while one is waited on, it is looked at before any variable is used.
+while one is waited on, it is looked at before any variable or table is used.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...executor.eager.variable import before_each_use
+from ...library.lookup.resource import TrackableResource
 from ...tracing.function.module import Trackable, attribute_watchers
 from ...tracing.signature import nest
 from .objects import STATEFUL
@@ -89,7 +90,8 @@ def may_take_values(value: Any) -> bool:
 def _poll(waits: _Waits, is_wanted: bool) -> None:
     if is_wanted != (waits in _IN_CONTAINERS):
         _IN_CONTAINERS.symmetric_difference_update([waits])
-        before_each_use(look_in_containers if _IN_CONTAINERS else None)
+        look = TrackableResource._before_each_use = look_in_containers if _IN_CONTAINERS else None
+        before_each_use(look)
 
 
 def look_in_containers() -> None:

@@ -11,6 +11,7 @@ from ....executor.eager.variable import Variable, variable_of
 from ....executor.runtime.graph_function import GraphFunction
 from ....graph import dtypes
 from ....graph.errors import UnimplementedError
+from ....library.lookup.initializers import TextFileInitializer
 from ....tracing.core.context import is_never_embedded
 from ....tracing.function.decorator import Function
 from ....tracing.function.module import Trackable
@@ -23,6 +24,7 @@ from ...checkpoints.objects import (
     walk,
 )
 from ...checkpoints.plain_objects import add_plain_objects, require_saved
+from ...checkpoints.values import table_of
 from ..assets import Asset
 from ..load.objects import LoadedResource, LoadedVariable
 from .functions import (
@@ -87,7 +89,12 @@ class Contents:
         children = _children(obj)
         if isinstance(obj, LoadedResource):
             children = {name: x for name, x in children.items() if name not in _RESOURCE_METHODS}
-        return children | self._saved_form(obj, "a table").functions if _is_table(obj) else children
+        if isinstance(obj, TextFileInitializer):
+            children["_filename"] = Asset(obj._path)
+        # A resource that could not be loaded is no table. Only functions that are left out use it.
+        if table_of(obj) is not None:
+            children |= self._saved_form(obj, "a table").functions
+        return children
 
     def _saved_form(self, obj: Any, label: str) -> Any:
         if id(obj) not in self._saved_forms:
@@ -144,13 +151,8 @@ def _saved_form(obj: Any, label: str, number: int) -> Any:
         return saved_function(obj, label)
     if isinstance(obj, GraphFunction):
         return saved_concrete_function(obj, label)
-    return SavedTable(obj.resource_handle, f"table_{number}") if _is_table(obj) else obj
-
-
-def _is_table(obj: Any) -> bool:
-    """A resource that could not be loaded is not one. Only functions that are left out use it."""
-    handle = vars(obj).get("resource_handle") if isinstance(obj, LoadedResource) else None
-    return handle is not None and handle.dtype is dtypes.resource
+    table = table_of(obj)
+    return obj if table is None else SavedTable(obj.resource_handle, table, f"table_{number}")
 
 
 def _owner_of(handle: Tensor, label: str) -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ....executor.core.tensor import Tensor
@@ -11,11 +9,10 @@ from ....graph.builder import GraphBuilder
 from ....graph.calls import dtypes_of
 from ....graph.ir import Graph
 from ....graph.registry import bind
-from ....graph.shapes import Shape
-from ....ops.state.mutable_tables import DenseTable, MutableTable
+from ....ops.state.mutable_tables import MutableTable
 from ....ops.state.tables import Table
 from ....tracing.signature.arguments import Parameters
-from ...checkpoints.values import table_behind
+from ...checkpoints.values import entries_of
 from .functions import (
     SavedFunction,
     SavedTrace,
@@ -30,9 +27,9 @@ class SavedTable:
     Loaders tell tables apart by `shared_name`, so no two in a model may have the same.
     """
 
-    def __init__(self, handle: Tensor, shared_name: str) -> None:
+    def __init__(self, handle: Tensor, table: Table, shared_name: str) -> None:
         self.handle = handle
-        self._table = table_behind(handle)
+        self._table = table
         self.creation = self._creation(shared_name)
         self.functions = {
             "_create_resource": _without_arguments(self.creation, []),
@@ -41,34 +38,23 @@ class SavedTable:
 
     def _creation(self, shared_name: str) -> Graph:
         """A graph that returns the handle of an empty table."""
-        builder, table = GraphBuilder(), self._table
-        op, attrs, reserved_keys = _maker_of(table)
-        attrs |= {"key_dtype": table.key_dtype, "value_dtype": table.value_dtype}
-        inputs = [builder.constant(np.array(x, table.key_dtype.numpy)) for x in reserved_keys]
-        bound = bind(op, dtypes_of(inputs), {**attrs, "shared_name": shared_name})
+        builder = GraphBuilder()
+        op, reserved_keys, attrs = self._table.maker(shared_name)
+        inputs = list(map(builder.constant, reserved_keys))
+        bound = bind(op, dtypes_of(inputs), attrs)
         made = builder.add(bound, inputs, "table")
         return builder.finish("create_table", made.outputs)
 
     def _filling(self) -> Graph:
-        builder = GraphBuilder()
+        builder, table = GraphBuilder(), self._table
         inputs = [builder.parameter(self.handle.type, "table")]
         # One that was never filled must go on refusing lookups, not miss them all.
-        if self._table.entries is not None:
-            inputs += [builder.constant(part) for part in self._table.export()]
-            builder.add(bind("LookupTableImportV2", dtypes_of(inputs)), inputs)
+        if table.entries is not None:
+            inputs += map(builder.constant, table.occupied(*entries_of(self.handle, table)))
+            # TensorFlow's shape rule for importing refuses constants that are not vectors.
+            op = "LookupTableInsertV2" if isinstance(table, MutableTable) else "LookupTableImportV2"
+            builder.add(bind(op, dtypes_of(inputs)), inputs)
         return builder.finish("fill_table", [builder.constant(np.array(1, np.int32))])
-
-
-def _maker_of(table: Table) -> tuple[str, dict[str, Any], list[Any]]:
-    """The op that makes this kind of table, with its own attrs and its inputs."""
-    attrs: dict[str, Any] = {"value_shape": Shape(table.value_dims)}
-    if isinstance(table, DenseTable):
-        attrs |= {"initial_num_buckets": table.num_buckets}
-        attrs |= {"max_load_factor": table.max_load_factor}
-        return "MutableDenseHashTableV2", attrs, [table.empty_key, table.deleted_key]
-    if table.value_dims:
-        return "MutableHashTableOfTensorsV2", attrs, []
-    return "MutableHashTableV2" if isinstance(table, MutableTable) else "HashTableV2", {}, []
 
 
 def _without_arguments(body: Graph, captures: list[Tensor]) -> SavedFunction:
