@@ -1,7 +1,19 @@
 """Functions of string tensors."""
 
+import funcgraph.library.text.ragged_strings  # noqa: F401  It registers its overrides.
+from funcgraph.library.text.splitting import (
+    bytes_split,
+    ngrams,
+    split,
+    unicode_decode,
+    unicode_decode_with_offsets,
+    unicode_encode,
+    unicode_split,
+    unicode_split_with_offsets,
+)
 from funcgraph.library.text.strings import (
     as_string,
+    format,
     join,
     length,
     lower,
@@ -14,6 +26,7 @@ from funcgraph.library.text.strings import (
     to_hash_bucket_fast,
     to_hash_bucket_strong,
     to_number,
+    unicode_script,
     unicode_transcode,
     unsorted_segment_join,
     upper,
@@ -21,18 +34,28 @@ from funcgraph.library.text.strings import (
 
 __all__ = [
     "as_string",
+    "bytes_split",
+    "format",
     "join",
     "length",
     "lower",
+    "ngrams",
     "reduce_join",
     "regex_full_match",
     "regex_replace",
+    "split",
     "strip",
     "substr",
     "to_hash_bucket",
     "to_hash_bucket_fast",
     "to_hash_bucket_strong",
     "to_number",
+    "unicode_decode",
+    "unicode_decode_with_offsets",
+    "unicode_encode",
+    "unicode_script",
+    "unicode_split",
+    "unicode_split_with_offsets",
     "unicode_transcode",
     "unsorted_segment_join",
     "upper",

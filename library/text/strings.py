@@ -10,6 +10,7 @@ from ...executor.core.dispatch import dispatchable, unary_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
+from ..core.tensors import is_tensor
 
 
 @unary_elementwise
@@ -31,6 +32,23 @@ def as_string(
 def join(inputs: Any, separator: str | bytes = "", name: str | None = None) -> Tensor:
     """Join the strings at each position of several tensors. Scalars count at every position."""
     return emit.StringJoin(inputs, separator=separator, name=name)
+
+
+@dispatchable
+def format(
+    template: str, inputs: Any, placeholder: str = "{}", summarize: int = 3, name: str | None = None
+) -> Tensor:
+    """The template with a tensor for each placeholder, showing `summarize` entries at each end."""
+    tensors = inputs_for(template, inputs, placeholder)
+    attrs = {"template": template, "placeholder": placeholder, "summarize": summarize}
+    return emit.StringFormat(tensors, **attrs, name=name)
+
+
+def inputs_for(template: str, inputs: Any, placeholder: str) -> list[Any]:
+    listed = [inputs] if is_tensor(inputs) else list(inputs)
+    if (count := template.count(placeholder)) != len(listed):
+        raise ValueError(f"{template!r} has {count} placeholders, but got {len(listed)} inputs.")
+    return listed
 
 
 @unary_elementwise
@@ -130,6 +148,12 @@ def regex_replace(
 ) -> Tensor:
     r"""Replace every match of an RE2 pattern, or the first. In `rewrite`, \1 is the first group."""
     return emit.RegexReplace(input, pattern, rewrite, replace_global=replace_global, name=name)
+
+
+@unary_elementwise
+def unicode_script(input: Any, name: str | None = None) -> Tensor:
+    """ICU's number for the script of each code point, or -1 for what is not one."""
+    return emit.UnicodeScript(input, name=name)
 
 
 @unary_elementwise
