@@ -1,4 +1,4 @@
-"""Element types."""
+"""Element types, and conversions between them."""
 
 from funcgraph.graph.dtypes import (
     DType,
@@ -22,6 +22,7 @@ from funcgraph.graph.dtypes import (
     uint64,
     variant,
 )
+from funcgraph.library.core.casts import cast, complex, saturate_cast
 
 half = float16
 double = float64
@@ -31,6 +32,8 @@ __all__ = [
     "as_dtype",
     "bfloat16",
     "bool",
+    "cast",
+    "complex",
     "complex64",
     "complex128",
     "double",
@@ -43,6 +46,7 @@ __all__ = [
     "int32",
     "int64",
     "resource",
+    "saturate_cast",
     "string",
     "uint8",
     "uint16",

@@ -51,6 +51,17 @@ class DType:
     def max(self) -> Any:
         return self._limits().max
 
+    @property
+    def limits(self) -> tuple[Any, Any]:
+        """The range of an image's intensities: from 0 to 1, or to the largest integer."""
+        if self.is_floating or self.is_bool or self.is_integer:
+            return 0, self.max if self.is_integer else 1
+        raise ValueError(f"{self.name} has no range of intensities.")
+
+    @property
+    def is_numpy_compatible(self) -> builtins.bool:
+        return self.is_plain or self is string
+
     def _limits(self) -> Any:
         if self.is_floating:
             return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]

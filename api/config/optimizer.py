@@ -4,8 +4,9 @@ from collections.abc import Mapping as _Mapping
 
 from funcgraph.executor.host import pass_manager as _optimizer
 from funcgraph.graph.errors import InvalidArgumentError as _InvalidArgumentError
+from funcgraph.library.environment.settings import get_jit, set_jit
 
-__all__ = ["get_experimental_options", "set_experimental_options"]
+__all__ = ["get_experimental_options", "get_jit", "set_experimental_options", "set_jit"]
 
 _PASSES_OF = {
     "arithmetic_optimization": ("simplify", "merge_common"),

@@ -1,4 +1,4 @@
-"""Assertions."""
+"""Assertions, and switches for finding faults."""
 
 from funcgraph.library.core.asserts import (
     Assert,
@@ -26,6 +26,15 @@ from funcgraph.library.core.asserts import (
     check_numerics,
 )
 from funcgraph.library.core.tensors import is_numeric_tensor
+from funcgraph.library.environment.debugging import (
+    disable_check_numerics,
+    disable_traceback_filtering,
+    enable_check_numerics,
+    enable_traceback_filtering,
+    get_log_device_placement,
+    is_traceback_filtering_enabled,
+    set_log_device_placement,
+)
 
 __all__ = [
     "Assert",
@@ -51,5 +60,12 @@ __all__ = [
     "assert_shapes",
     "assert_type",
     "check_numerics",
+    "disable_check_numerics",
+    "disable_traceback_filtering",
+    "enable_check_numerics",
+    "enable_traceback_filtering",
+    "get_log_device_placement",
     "is_numeric_tensor",
+    "is_traceback_filtering_enabled",
+    "set_log_device_placement",
 ]

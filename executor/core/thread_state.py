@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ...graph.device_names import ANYWHERE, DeviceName, parse_device_name
+from ...graph.device_names import ANYWHERE, DeviceName
+from ...graph.device_specs import DeviceSpec, LogicalDevice, as_device_name
 from ...graph.locations import Location
 from ...graph.op import Op
 
@@ -95,12 +96,14 @@ def changed(**settings: Any) -> Iterator[None]:
         restore()
 
 
-def device(device_name: str | None) -> contextlib.AbstractContextManager[None]:
+def device(
+    device_name: str | DeviceSpec | LogicalDevice | None,
+) -> contextlib.AbstractContextManager[None]:
     """Place the ops of a `with` block on a device. None undoes the enclosing scopes.
 
-    Parts that the name leaves out come from the enclosing scope.
+    Parts that the name leaves out come from the enclosing scope. A GPU stands for the CPU.
     """
-    return _device_scope(None if device_name is None else parse_device_name(device_name))
+    return _device_scope(None if device_name is None else as_device_name(device_name))
 
 
 @contextlib.contextmanager

@@ -97,6 +97,7 @@ class Coordinator(Namespace):
 
     def _resolve(self, name: DeviceName) -> Device:
         """A partial name means the device nearest to where the function was called."""
+        name = self._devices.softened(name)
         nearest = self._home.name.overridden_by(name)
         device = self._devices.resolve(nearest if nearest in self._devices else name)
         # Once a custom device has passed a call on, a scope that names it has been honoured.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...graph import dtypes
@@ -11,6 +13,15 @@ from ...graph.op import Op
 from ..core.device import Device
 from ..core.tensor import EagerTensor
 from .packed_handle import PackedHandle
+
+# What becomes of an input that is on another device than its op.
+COPY_POLICIES = ("silent", "warn", "silent_for_int32", "explicit")
+_GPU_TYPES = ("GPU", "XLA_GPU")
+
+logger = logging.getLogger("funcgraph")
+
+# Whether the name of a GPU stands for its task's first CPU. Read it as `placement.is_soft`.
+is_soft = True
 
 
 class DeviceSet:
@@ -35,6 +46,8 @@ class DeviceSet:
         """The first device that a name matches, so a local one if there is any."""
         device = self._resolved.get(name)
         if device is None:
+            if (cpu := self.softened(name)) is not name:
+                return self.resolve(cpu)  # Not remembered, since soft placement can be turned off.
             candidates = [*self, *(self.custom.values() if name.device_type else ())]
             device = next((device for device in candidates if name.matches(device.name)), None)
             if device is None:
@@ -43,6 +56,14 @@ class DeviceSet:
                 )
             self._resolved[name] = device
         return device
+
+    def softened(self, name: DeviceName) -> DeviceName:
+        """The CPU's name in place of a GPU's, under soft placement. Any other name as it is."""
+        is_gpu = (name.device_type or "").upper() in _GPU_TYPES
+        if not (is_gpu and is_soft) or any(map(name.matches, self.custom)):
+            return name
+        _warn_of_soft_placement()
+        return name._replace(device_type="CPU", device_index=0)
 
     def owner(self, tensor: EagerTensor) -> Device | None:
         """The device that a handle is tied to. None for a packed one, and for other tensors."""
@@ -86,6 +107,14 @@ class DeviceSet:
         return [owner for owner in owners if owner is not None]
 
 
+@functools.cache
+def _warn_of_soft_placement() -> None:
+    logger.warning(
+        "funcgraph has no GPUs, so what is placed on one runs on the CPU. "
+        "fg.config.set_soft_device_placement(False) makes this an error."
+    )
+
+
 def brought_to(device: Device, inputs: Sequence[EagerTensor]) -> list[EagerTensor]:
     """The inputs as that device can take them. Handles stay where they are."""
     return [
@@ -98,10 +127,15 @@ def brought_to(device: Device, inputs: Sequence[EagerTensor]) -> list[EagerTenso
     ]
 
 
-def refuse_copies(op: Op, inputs: Sequence[EagerTensor], device: Device) -> None:
+def check_copies(policy: str, op: Op, inputs: Sequence[EagerTensor], device: Device) -> None:
+    """Refuse, or warn of, the inputs that would have to be copied to the device."""
+    exempt = (dtypes.resource, dtypes.int32) if policy == "silent_for_int32" else (dtypes.resource,)
     for position, tensor in enumerate(inputs):
-        if tensor.dtype is not dtypes.resource and tensor.runtime_device.name != device.name:
+        if tensor.dtype in exempt or tensor.runtime_device.name == device.name:
+            continue
+        fact = f"{op.name} runs on {device.name}, but input {position} is on {tensor.device}."
+        if policy != "warn":
             raise InvalidArgumentError(
-                f"{op.name} runs on {device.name}, but input {position} is on {tensor.device}. "
-                "This context places explicitly, so move it with copy_to_device."
+                f"{fact} This context places explicitly, so move it with copy_to_device."
             )
+        logger.warning("%s It is copied.", fact)

@@ -41,7 +41,7 @@ from ..devices.custom import (
 from ..devices.local import LocalDevice
 from ..devices.multi_device_function import Coordinator
 from ..devices.packed_handle import PackedHandle
-from ..devices.placement import brought_to, refuse_copies
+from ..devices.placement import brought_to, check_copies
 from ..runtime.function_registry import FunctionRegistry
 from ..runtime.program import clear_programs
 from .async_queue import AsyncQueue
@@ -54,6 +54,10 @@ _COPIES = {dtype: bind("Identity", [dtype]) for dtype in dtypes.ALL}
 
 _SEQUENCES = frozenset([tuple, list, FlatInputs])
 
+# Is shown each op that any context has run, with its device and its outputs.
+Watcher = Callable[[Op, Device, Sequence[EagerTensor]], None]
+_watchers: dict[Watcher, None] = {}
+
 _OPEN_CONTEXTS: weakref.WeakSet[EagerContext] = weakref.WeakSet()
 _OPEN_CONTEXTS_LOCK = new_lock()
 
@@ -61,6 +65,28 @@ _OPEN_CONTEXTS_LOCK = new_lock()
 def _open_contexts() -> list[EagerContext]:
     with _OPEN_CONTEXTS_LOCK:
         return list(_OPEN_CONTEXTS)
+
+
+def set_watching(watcher: Watcher, is_on: bool) -> None:
+    """Add or remove a watcher. While there is any, no op takes the short way of a plan."""
+    global _watchers
+    with _OPEN_CONTEXTS_LOCK:
+        _watchers = {x: None for x in (*_watchers, watcher) if is_on or x is not watcher}
+        for context in _open_contexts():
+            context._choose_planning_device()
+
+
+def is_watching(watcher: Watcher) -> bool:
+    return watcher in _watchers
+
+
+def set_async(context: EagerContext, is_async: bool) -> None:
+    """Change a context's mode, once the ops that it has queued are done."""
+    with context._lock:
+        if is_async != context.is_async:
+            context.sync()
+            context._queue = AsyncQueue() if is_async else None
+            context._choose_planning_device()
 
 
 def drain_contexts(timeout: float) -> None:
@@ -101,7 +127,7 @@ class EagerContext(DeviceManager, Context):
             raise InvalidArgumentError(f"placement must be silent or explicit, not {placement!r}.")
         super().__init__(num_cpus)
         self.functions: FunctionRegistry = FunctionRegistry()
-        self._copies_silently = placement == "silent"
+        self.copy_policy: str = placement
         self._queue = AsyncQueue() if async_execution else None
         self._exits: dict[int, list[Callable[[], None]]] = {}
         with _OPEN_CONTEXTS_LOCK:
@@ -154,14 +180,14 @@ class EagerContext(DeviceManager, Context):
             raise
 
     def plan(self, op: Op, inputs: Sequence[Any]) -> Plan | None:
-        home = self.planning_device
+        home, self.is_in_use = self.planning_device, True
         if not isinstance(home, LocalDevice) or not _needs_only(home, op, inputs):
             return None
         plan = home.plan(op, inputs)
         return functools.partial(as_update, plan) if op.updates_resources else plan
 
     def _choose_planning_device(self) -> None:
-        is_immediate = self._queue is None and not self._is_closed
+        is_immediate = self._queue is None and not self._is_closed and not _watchers
         default = self.devices.default
         self.planning_device = (
             default if is_immediate and isinstance(default, LocalDevice) else None
@@ -170,6 +196,7 @@ class EagerContext(DeviceManager, Context):
     def run(
         self, op: Op, inputs: Sequence[Tensor], device: DeviceName, name: str | None
     ) -> list[Tensor]:
+        self.is_in_use = True
         if op.updates_resources:
             return as_update(functools.partial(self._run_or_queue, op, device), inputs)
         return self._run_or_queue(op, device, inputs)
@@ -196,7 +223,7 @@ class EagerContext(DeviceManager, Context):
 
     def _run_now(self, op: Op, inputs: Sequence[Any], requested: DeviceName) -> list[Any]:
         device = self.devices.default
-        if requested is ANYWHERE and _needs_only(device, op, inputs):
+        if requested is ANYWHERE and not _watchers and _needs_only(device, op, inputs):
             return device.run(op, inputs)
         if op.needs_group and thread.replica is None and self.peer and self.cluster:
             with self.peer.process_group(self.cluster).running(op):
@@ -204,11 +231,15 @@ class EagerContext(DeviceManager, Context):
         devices = self.devices
         inputs = [tensor.as_eager().settled() for tensor in inputs]
         device = devices.place(op, inputs, requested)
-        if not self._copies_silently and op not in _COPIES.values():
-            refuse_copies(op, inputs, device)
+        if self.copy_policy != "silent" and op not in _COPIES.values():
+            check_copies(self.copy_policy, op, inputs, device)
         if op.functions and devices.is_spread(op, inputs, device):
-            return Coordinator(devices, device).run(op, inputs)
-        return device.run(op, brought_to(device, inputs))
+            outputs = Coordinator(devices, device).run(op, inputs)
+        else:
+            outputs = device.run(op, brought_to(device, inputs))
+        for watcher in _watchers:
+            watcher(op, device, outputs)
+        return outputs
 
     def _run_with_custom_devices(
         self, op: Op, inputs: Sequence[Tensor], target: Device | None
@@ -227,6 +258,7 @@ class EagerContext(DeviceManager, Context):
             return self._run_now(op, settled, target.name)
 
     def constant(self, array: NDArray[Any], device: DeviceName) -> Tensor:
+        self.is_in_use = True
         devices, dtype = self.devices, dtypes.as_dtype(array.dtype)
         tensor = LocalTensor(dtype, devices.default, array)
         if device is ANYWHERE:
@@ -242,13 +274,14 @@ class EagerContext(DeviceManager, Context):
 
     def home_of_constants(self, inputs: Sequence[Any], requested: DeviceName) -> DeviceName:
         """With the op's other inputs, wherever a plain tensor would be refused."""
-        if (self._copies_silently and not self.devices.custom) or requested != ANYWHERE:
+        is_silent = self.copy_policy == "silent"
+        if (is_silent and not self.devices.custom) or requested != ANYWHERE:
             return requested
         for tensor in (x.handle if isinstance(x, Variable) else x for x in inputs):
             if not isinstance(tensor, EagerTensor):
                 continue
             is_handle = tensor.dtype is dtypes.resource
-            is_pinning = is_handle and not (self._copies_silently or type(tensor) is PackedHandle)
+            is_pinning = is_handle and not (is_silent or type(tensor) is PackedHandle)
             if is_pinning or isinstance(tensor, CustomTensor):
                 return tensor.runtime_device.name
         return requested

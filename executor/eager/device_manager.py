@@ -35,6 +35,8 @@ class DeviceManager:
         self.peer: Peer | None = None
         self._lock = new_lock()
         self._is_closed = False
+        # Set by the first tensor or op. From then on `configure_cpus` is refused.
+        self.is_in_use = False
         self.devices = DeviceSet(self._new_cpus(LOCALHOST, range(_checked_count(num_cpus))))
 
     def _drain(self, timeout: float | None = None) -> None:
@@ -186,6 +188,19 @@ class DeviceManager:
         name = self.devices.resolve(parse_device_name(task)).name.task_name
         cluster = self.cluster
         return cluster is None or cluster.is_alive(name)
+
+
+def configure_cpus(manager: DeviceManager, count: int) -> None:
+    """Give a context that is not in use yet just so many CPUs."""
+    with manager._lock:
+        if manager.is_in_use or manager.cluster is not None:
+            raise RuntimeError(
+                "Logical devices cannot be configured once the runtime is in use. Do it before "
+                "the first tensor is made, or use fg.EagerContext(num_cpus=...)."
+            )
+        first = manager.devices.default
+        others = manager._new_cpus(first.name.task_name, range(1, _checked_count(count)))
+        manager.devices = manager.devices.with_physical([first, *others])
 
 
 def _checked_count(count: int) -> int:

@@ -21,6 +21,7 @@ from ..core.tensor import Readable, Tensor
 from ..core.thread_state import thread
 from ..devices.custom import CustomTensor
 from ..devices.packed_handle import PackedHandle
+from .variable_creation import VariableAggregation, VariableSynchronization, VariableType
 
 # By the id of its handle, which the variable keeps alive.
 _VARIABLE_OF_HANDLE: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
@@ -30,38 +31,55 @@ def variable_of(handle: Tensor) -> Variable | None:
     return _VARIABLE_OF_HANDLE.get(id(handle))
 
 
-class Variable(Readable):
+class Variable(Readable, metaclass=VariableType):
     """A tensor whose value can be replaced. Reads and writes happen in program order.
 
     Args:
         initial_value: the first value, or a function that returns it.
-        trainable: whether gradient tapes watch it unasked. True by default.
+        trainable: whether gradient tapes watch it unasked. True by default, unless ON_READ.
         validate_shape: False lets assignments change the shape, as `shape=TensorShape(None)` does.
         shape: a partial shape that every value must fit. By default, that of the first.
         constraint: kept for optimizers, which apply it after each update.
+        synchronization, aggregation: kept for code that has several replicas of the variable.
+        caching_device: a hint for parameter servers, which changes nothing.
     """
+
+    _synchronization = VariableSynchronization.AUTO
+    _aggregation = VariableAggregation.NONE
+    # It has its value from the start, so there is no op left to run.
+    initializer = None
 
     def __init__(
         self,
         initial_value: Any = None,
         trainable: bool | None = None,
         validate_shape: bool = True,
-        caching_device: None = None,
+        caching_device: Any = None,
         name: str | None = None,
         variable_def: None = None,
         dtype: Any = None,
         import_scope: None = None,
         constraint: Callable[[Tensor], Tensor] | None = None,
-        *,
+        synchronization: VariableSynchronization | None = VariableSynchronization.AUTO,
+        aggregation: VariableAggregation | None = VariableAggregation.NONE,
         shape: Any = None,
+        experimental_enable_variable_lifting: bool | None = True,
     ) -> None:
-        if any(value is not None for value in (caching_device, variable_def, import_scope)):
+        if variable_def is not None or import_scope is not None:
             raise UnimplementedError(
-                "A variable's caching_device, variable_def and import_scope are not supported."
+                "A variable's variable_def and import_scope are not supported."
             )
         if initial_value is None:
             raise ValueError("A variable needs an initial value.")
         context = thread.context
+        if experimental_enable_variable_lifting is False and context is not context.eager:
+            raise UnimplementedError(
+                "experimental_enable_variable_lifting=False is not supported: a variable that a "
+                "traced function creates always outlives the call."
+            )
+        self._set_replication(synchronization, aggregation)
+        if trainable is None:
+            trainable = self._synchronization is not VariableSynchronization.ON_READ
         first = initial_value() if callable(initial_value) else initial_value
         given = convert_to_tensor(first, dtype and as_dtype(dtype))
         first = context.initial_value(given)
@@ -74,7 +92,7 @@ class Variable(Readable):
             handle = emit.VarHandleOp(dtype=first.dtype, shape=Shape(shape), debug_name=name)
             first = context.eager.initial_copy(first, handle)
             emit.AssignVariableOp(handle, first)
-        self._adopt(handle, first.dtype, Shape(shape), name, trainable is not False)
+        self._adopt(handle, first.dtype, Shape(shape), name, bool(trainable))
         self.constraint = constraint
         context.initialize(handle, given)
 
@@ -89,10 +107,16 @@ class Variable(Readable):
         self.constraint = None
         _VARIABLE_OF_HANDLE[id(handle)] = self
 
+    def _set_replication(self, synchronization: Any, aggregation: Any) -> None:
+        """Each is a member of its enum, that member's number, or None for the default."""
+        self._synchronization = VariableSynchronization(synchronization or 0)
+        self._aggregation = VariableAggregation(aggregation or 0)
+
     def with_handle(self, handle: Tensor) -> Variable:
         """A variable like this one that works through another handle, such as a parameter."""
         twin = object.__new__(Variable)
         twin._adopt(handle, self.dtype, self._shape, self._name, self._trainable)
+        twin._set_replication(self._synchronization, self._aggregation)
         twin.constraint = self.constraint
         return twin
 
@@ -109,14 +133,34 @@ class Variable(Readable):
         return self._trainable
 
     @property
+    def synchronization(self) -> VariableSynchronization:
+        return self._synchronization
+
+    @property
+    def aggregation(self) -> VariableAggregation:
+        return self._aggregation
+
+    @property
     def device(self) -> str:
         return self.handle.device
+
+    def set_shape(self, shape: Any) -> None:
+        """State more of the shape that every value must fit."""
+        self._shape = self._shape.merge_with(shape)
+
+    def experimental_ref(self) -> Any:
+        """The former name of `ref`."""
+        return self.ref()
+
+    def is_initialized(self, name: str | None = None) -> Tensor:
+        """Whether it has a value, as a tensor."""
+        return emit.VarIsInitializedOp(self.handle, name=name)
 
     def read_value(self) -> Tensor:
         """The value now. Later writes do not change it."""
         return thread.context.execute("ReadVariableOp", (self.handle,), {"dtype": self.dtype})[0]
 
-    value = as_tensor = read_value
+    value = as_tensor = read_value_no_copy = read_value
 
     def view(self) -> Any:
         return np.asarray(self.read_value(), copy=False)
@@ -170,6 +214,16 @@ class Variable(Readable):
     assign_add = _update("AssignAddVariableOp")
     assign_sub = _update("AssignSubVariableOp")
 
+    def load(self, value: Any, session: None = None) -> None:
+        """The former name of `assign`."""
+        if session is not None:
+            raise UnimplementedError("Sessions are out of funcgraph's scope; use assign.")
+        self.assign(value)
+
+    def count_up_to(self, limit: int) -> Tensor:
+        """Add 1 and give the value from before, or raise OutOfRangeError once that is `limit`."""
+        return emit.ResourceCountUpTo(self.handle, limit=limit, T=self.dtype)
+
     def sparse_read(self, indices: Any, name: str | None = None) -> Tensor:
         """The rows at these indices."""
         return emit.GatherV2(self, indices, 0, name=name)
@@ -184,9 +238,7 @@ class Variable(Readable):
             self: Variable, sparse_delta: Any, use_locking: bool = False, name: str | None = None
         ) -> Any:
             """Combine the rows of an IndexedSlices into the variable."""
-            if not isinstance(sparse_delta, IndexedSlices):
-                raise TypeError(f"sparse_delta must be an IndexedSlices, not {sparse_delta!r}.")
-            values = self._like_self(sparse_delta.values)
+            values = self._like_self(_checked_slices(sparse_delta).values)
             return self._written(op_name, [sparse_delta.indices, values])
 
         return scatter
@@ -212,6 +264,18 @@ class Variable(Readable):
     scatter_nd_min = _nd_scatter("ResourceScatterNdMin")
     scatter_nd_max = _nd_scatter("ResourceScatterNdMax")
 
+    def batch_scatter_update(
+        self, sparse_delta: Any, use_locking: bool = False, name: str | None = None
+    ) -> Variable:
+        """`scatter_update` within each batch. All but the indices' last axis are batch axes."""
+        indices = convert_to_tensor(_checked_slices(sparse_delta).indices)
+        if not indices.shape.rank:
+            raise ValueError(f"The indices need a known rank of at least 1, not {indices.shape}.")
+        indices.shape[:-1].assert_is_compatible_with(self._shape[: indices.shape.rank - 1])
+        ones = emit.OnesLike(indices)
+        batch = [emit.Cumsum(ones, axis, exclusive=True) for axis in range(indices.shape.rank - 1)]
+        return self.scatter_nd_update(emit.Pack([*batch, indices], axis=-1), sparse_delta.values)
+
     def __getitem__(self, key: Any) -> Tensor:
         """A slice of the value. Its `assign` method writes to that part of the variable."""
 
@@ -235,8 +299,14 @@ class Variable(Readable):
     def __copy__(self) -> Variable:
         return self
 
+    def __deepcopy__(self, memo: object) -> Variable:
+        twin = _restore(*self.__reduce__()[1])
+        twin.constraint = self.constraint
+        return twin
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.numpy(), self._trainable, self._name, self._shape.dims)
+        replication = self._synchronization.value, self._aggregation.value
+        return _restore, (self.numpy(), self._trainable, self._name, self._shape.dims, *replication)
 
     def __repr__(self) -> str:
         text = f"<fg.Variable {self.name!r} shape={self._shape} dtype={self.dtype.name}"
@@ -270,5 +340,21 @@ def before_each_use(callback: Callable[[], None] | None) -> None:
         del Variable.handle  # type: ignore[misc]
 
 
-def _restore(value: Any, trainable: bool, name: str, dims: Any) -> Variable:
-    return Variable(value, trainable, name=name, shape=Shape(dims))
+def _checked_slices(sparse_delta: Any) -> IndexedSlices:
+    if not isinstance(sparse_delta, IndexedSlices):
+        raise TypeError(f"sparse_delta must be an IndexedSlices, not {sparse_delta!r}.")
+    return sparse_delta
+
+
+def _restore(
+    value: Any,
+    trainable: bool,
+    name: str,
+    dims: Any,
+    synchronization: int = 0,
+    aggregation: int = 0,
+) -> Variable:
+    # A copy is not a new variable, so no creator sees it.
+    variable: Variable = type.__call__(Variable, value, trainable, name=name, shape=Shape(dims))
+    variable._set_replication(synchronization, aggregation)
+    return variable

@@ -46,9 +46,7 @@ OUR_OWN = {
     "to_jax",
 }
 # The parameters that we leave out, so that passing one is refused.
-LEFT_OUT = {
-    "Variable": ("synchronization", "aggregation", "experimental_"),
-}
+LEFT_OUT = {}
 # Dtypes come from `as_dtype`, and never from their constructor.
 NOT_CONSTRUCTED = {"DType", "dtypes.DType"}
 

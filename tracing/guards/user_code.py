@@ -52,7 +52,8 @@ def author_of(namespace: Mapping[str, Any]) -> Author:
     if author is not None:
         return author
     api = sys.modules["funcgraph"]
-    uses_api = any(value is api or value is api.function for value in list(namespace.values()))
+    ours = {id(api), id(api.function), id(sys.modules.get("funcgraph.compat.v2", api))}
+    uses_api = not ours.isdisjoint(map(id, list(namespace.values())))
     return Author.USER if uses_api else Author.FOREIGN
 
 

@@ -35,7 +35,8 @@ from .calls import (
 _FIELDS = (types.MemberDescriptorType, type(namedtuple("Pair", "first").first))  # type: ignore[attr-defined]
 # What guards check of any array, and what a call's key has of any variable.
 _OF_EVERY_ARRAY = {"dtype", "itemsize", "nbytes", "ndim", "shape", "size"}
-_OF_EVERY_VARIABLE = {*dir(Variable), "dtype"} - {"device", "handle", "name"}
+_NOT_IN_KEY = {"aggregation", "device", "experimental_ref", "handle", "name", "synchronization"}
+_OF_EVERY_VARIABLE = {*dir(Variable), "dtype"} - _NOT_IN_KEY
 _NATIVE_BASES = (
     object,
     type,

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ...executor.core.operators import Operand
+from ...executor.eager.variable_creation import VariableType, goes_through_creators
 from ..core.call_cache import CachingCallable
 from ..guards.recorder import Recorder, current
 from ..guards.slots import ClassAttribute, Constant, Member, Referent, Type, find
@@ -300,6 +301,13 @@ def instantiate(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
         if initialize is not object.__init__:
             (special(value, "__init__") or callee(value.__init__))(*args, **kwargs)
     return value
+
+
+@model(VariableType.__call__)
+def _create_variable(kind: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if goes_through_creators(kind):
+        return call_ours(VariableType.__call__, kind, *args, **kwargs)
+    return instantiate(kind, *args, **kwargs)
 
 
 def _initialize(function: Any, value: Any, /, *args: Any, **kwargs: Any) -> None:

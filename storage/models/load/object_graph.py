@@ -140,4 +140,4 @@ def _variable(stored: SavedVariable) -> LoadedVariable:
     content = TensorType(dtype_from_proto(stored.dtype), shape_from_proto(stored.shape))
     name = stored.name or "Variable"
     handle = emit.VarHandleOp(dtype=content.dtype, shape=content.shape, debug_name=name)
-    return LoadedVariable(handle, content, name, stored.trainable)
+    return LoadedVariable(handle, content, name, stored.trainable).replicated_as(stored)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 from ....executor.core.tensor import Tensor
@@ -47,3 +48,9 @@ class LoadedVariable(Variable):
 
     def __init__(self, handle: Tensor, content: TensorType, name: str, trainable: bool) -> None:
         self._adopt(handle, content.dtype, content.shape, name, trainable)
+
+    def replicated_as(self, stored: Any) -> LoadedVariable:
+        """Take a proto's synchronization and aggregation. Unknown numbers leave the defaults."""
+        with contextlib.suppress(ValueError):
+            self._set_replication(stored.synchronization, stored.aggregation)
+        return self

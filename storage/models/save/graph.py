@@ -61,6 +61,8 @@ class Description:
                 stored.variable.dtype = dtype_to_proto(obj.dtype)
                 stored.variable.shape.CopyFrom(shape_to_proto(obj.shape))
                 stored.variable.trainable = obj.trainable
+                stored.variable.synchronization = obj.synchronization.value  # type: ignore[assignment]
+                stored.variable.aggregation = obj.aggregation.value  # type: ignore[assignment]
                 stored.variable.name = obj.name.removesuffix(":0")
                 self._captured[node_id] = session.variable(obj, node.key())
             case Tensor():

@@ -48,7 +48,7 @@ def test_partial_names_place_ops_and_copies(ctx, name, index):
 
 
 @pytest.mark.parametrize(
-    "name", ["CPU:7", "/job:nobody", "GPU:0", "bogus", "/task:x", "/cpu:0/cpu:1", "CPU:-1"]
+    "name", ["CPU:7", "/job:nobody", "TPU:0", "bogus", "/task:x", "/cpu:0/cpu:1", "CPU:-1"]
 )
 def test_malformed_or_absent_device_is_refused(ctx, name):
     x = fg.constant(1.0)
