@@ -1,5 +1,7 @@
 """The few names of TensorFlow 1 that code for TensorFlow 2 still uses."""
 
+from funcgraph.compat import _v1_io as io
+from funcgraph.compat import _v1_io as python_io
 from funcgraph.compat import _v1_logging as logging
 from funcgraph.library.environment.compat import dimension_at_index, dimension_value
 from funcgraph.library.environment.v1 import (
@@ -35,8 +37,10 @@ __all__ = [
     "enable_v2_tensorshape",
     "executing_eagerly",
     "executing_eagerly_outside_functions",
+    "io",
     "logging",
     "name_scope",
+    "python_io",
     "resource_variables_enabled",
     "set_random_seed",
 ]

@@ -79,6 +79,12 @@ class Assertions(unittest.TestCase):
             position = text.find(str(string), position)
             self._require(position >= 0, f"{text!r} lacks {string!r} in its turn.", msg)
 
+    def assertMultiLineEqual(self, first: str, second: str, msg: Any = None, **kwargs: Any) -> None:
+        """unittest's. `line_limit` is accepted, and `maxDiff` is what shortens the message."""
+        if unknown := kwargs.keys() - {"line_limit"}:
+            raise TypeError(f"assertMultiLineEqual has no argument {min(unknown)!r}.")
+        super().assertMultiLineEqual(first, second, msg)
+
     def assertItemsEqual(self, first: Any, second: Any, msg: Any = None) -> None:
         """The former name of `assertCountEqual`."""
         self.assertCountEqual(first, second, msg)

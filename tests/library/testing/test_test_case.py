@@ -74,6 +74,7 @@ def rows(tf):
         "NotEndsWith": ([("ab", "a")], [("ab", "b")]),
         "RegexMatch": ([("a\nb", ["x", "^b"])], [("ab", ["x"]), ("ab", "a")]),
         "ContainsInOrder": ([(["a", "c"], "abc")], [(["c", "a"], "abc")]),
+        "MultiLineEqual": ([("a\nb", "a\nb")], [("a\nb", "a\nc")]),
         "ItemsEqual": ([([1, 2], [2, 1])], [([1, 1], [1])]),
         "SameElements": ([([1, 1, 2], [2, 1])], [([1], [1, 2]), ([1, 2], [1]), ("a", "a")]),
         "ContainsSubset": ([([1], [1, 2])], [([3], [1, 2])]),
@@ -200,3 +201,19 @@ def test_compute_gradient_gives_tensorflows_jacobians(tf):
 
     for ours, theirs in zip(*(sum(program(x), ()) for x in (fg, tf)), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-9, strict=True)
+
+
+def test_ragged_and_sparse_values_are_compared_by_their_parts():
+    case, rows = fg.test.TestCase(), [[[1.0], []], [[2.0, 3.0]]]
+    ragged = fg.RaggedTensor.from_nested_row_lengths([1.0, 2.0, 3.0], [[2, 1], [1, 0, 2]])
+    square = fg.RaggedTensor.from_row_lengths([1, 2], [1, 1])
+    sparse, moved = (fg.SparseTensor([[i]], [1.0], [3]) for i in (0, 1))
+    value = case.evaluate(ragged)
+    assert (value.to_list(), value.shape, value.ragged_rank) == (rows, (2, None, None), 2)
+    assert case.evaluate(sparse).dense_shape.tolist() == [3]
+    alike = [(ragged, rows), (value, ragged), ([square], [[[1], [2]]]), (sparse, sparse)]
+    unlike = [(ragged, [[[1.0], [2.0]], [[3.0]]]), (ragged, rows[:1]), (sparse, moved)]
+    unlike += [(square, np.array([[1], [2]])), (ragged, [[[1.0], []], [[2.0, 4.0]]])]
+    for check in (case.assertAllEqual, case.assertAllClose):
+        assert [holds(check, *pair) for pair in alike + unlike] == [True] * 4 + [False] * 5
+    fg.function(lambda x: case.assertAllEqual(x, rows))(ragged)
