@@ -7,6 +7,7 @@ import pprint
 import sys
 from typing import Any
 
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...graph import dtypes
@@ -23,6 +24,7 @@ class _Slot:
         return "\ufdd0"
 
 
+@dispatchable
 def print(*inputs: Any, **kwargs: Any) -> None:
     """Print tensors and Python values each time the code runs, in order with its other effects.
 

@@ -242,6 +242,7 @@ def assert_shapes(
                 _require_of_shape(condition, claim, x, message, name)
 
 
+@dispatchable
 def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None = None) -> None:
     """Raise TypeError unless the tensor has this dtype."""
     actual, expected = convert_to_tensor(tensor).dtype, as_dtype(tf_type)

@@ -1,5 +1,12 @@
-"""Ragged tensors. Importing any part of this package registers what they override."""
+"""Ragged tensors. Importing any part of this package registers all that they override."""
 
-from . import broadcasting
-
-__all__ = ["broadcasting"]
+from . import (  # noqa: F401
+    broadcasting,
+    flat_functions,
+    gathering,
+    matmul,
+    printing,
+    reductions,
+    shape_functions,
+    shaping,
+)

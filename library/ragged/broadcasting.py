@@ -10,6 +10,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ...executor.core.dispatch import overrides_elementwise
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
@@ -94,7 +96,7 @@ def _with_rank(x: Any, rank: int, dtype: DType) -> Any:
 
 
 def _rank(x: Any) -> int:
-    return known_rank(x.shape, "an operand")
+    return 0 if np.isscalar(x) else known_rank(x.shape, "an operand")
 
 
 def aligned(values: Sequence[Any]) -> tuple[list[RowPartition], list[Any]]:
@@ -102,8 +104,9 @@ def aligned(values: Sequence[Any]) -> tuple[list[RowPartition], list[Any]]:
     dtype = splits_dtype(*values)
     ragged = [x for x in values if isinstance(x, RaggedTensor)]
     hint = next(x.dtype for x in reversed(values) if is_tensor(x))
-    values = [as_tensor_or_ragged(x, hint) for x in values]
-    if len(ragged) == 1 and all(x is ragged[0] or x.shape.rank == 0 for x in values):
+    # A Python scalar is left to the dense function, which knows whose dtype it is to take.
+    values = [x if np.isscalar(x) else as_tensor_or_ragged(x, hint) for x in values]
+    if all(x is ragged[0] or np.isscalar(x) or x.shape.rank == 0 for x in values):
         return list(partitions_of(ragged[0])), list(map(flat_values_of, values))
     rank = max(map(_rank, values))
     inner_rank = min(_rank(x) - x.ragged_rank - 1 for x in ragged)

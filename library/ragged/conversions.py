@@ -15,6 +15,7 @@ from ...graph.dtypes import DType
 from ...graph.shapes import Shape
 from ..core.casts import cast
 from ..core.tensors import is_tensor
+from ..sparse.tensor import SparseTensor
 from .partition import RowPartition
 from .rows import PartitionedValues, partitions_of, splits_dtype
 from .sizes import arange, flattened, require, size_of, splits_of, tensor_of
@@ -70,6 +71,16 @@ def _cut_nested(cls: type[PartitionedValues], x: Tensor, nested_lengths: list[Te
         picks = emit.several.RaggedRange(starts, starts + lengths, 1)[1]
         x = emit.GatherV2(flattened(x, 2, dtype), picks, 0)
     return cls._nested(x, *(RowPartition(splits_of(lengths)) for lengths in nested_lengths))
+
+
+def from_sparse(cls: type[PartitionedValues], x: SparseTensor, dtype: DType) -> Any:
+    if 2 not in (x.shape.rank, x.indices.shape[1]):
+        raise ValueError(f"Only a sparse matrix can become ragged, not one of shape {x.shape}.")
+    rows, columns = emit.several.Unpack(cast(x.indices, dtype), num=2, axis=1)
+    partition = RowPartition.from_value_rowids(rows, cast(x.dense_shape[0], dtype))
+    claim = "The sparse tensor has gaps in its rows, or is out of order. Its indices are"
+    require(columns == partition.offsets_in_rows(), claim, x.indices)
+    return cls._nested(x.values, partition)
 
 
 def to_dense(x: PartitionedValues, default: Any, shape: Any, name: str | None) -> Tensor:

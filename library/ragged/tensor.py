@@ -17,6 +17,7 @@ from ...graph.errors import InvalidArgumentError, ShapeError, UnimplementedError
 from ...graph.shapes import Shape
 from ..core.tensors import is_symbolic_tensor
 from ..math import elementwise
+from ..sparse.tensor import SparseTensor, require_sparse
 from . import conversions
 from .indexing import subscript
 from .partition import RowPartition, index_dtype
@@ -72,6 +73,20 @@ class RaggedTensor(PartitionedValues):
     ) -> Tensor:
         """A dense tensor, padded with `default_value`. `shape` pads or cuts it further."""
         return conversions.to_dense(self, default_value, shape, name)
+
+    @classmethod
+    def from_sparse(
+        cls, st_input: SparseTensor, name: str | None = None, row_splits_dtype: Any = int64
+    ) -> RaggedTensor:
+        """The rows of a sparse matrix, each of which must start at column 0 and have no gaps."""
+        return conversions.from_sparse(cls, require_sparse(st_input), index_dtype(row_splits_dtype))  # type: ignore[no-any-return]
+
+    def to_sparse(self, name: str | None = None) -> SparseTensor:
+        """A sparse tensor with the same values, in the bounding shape."""
+        parts = emit.several.RaggedTensorToSparse(
+            self.nested_row_splits, self.flat_values, name=name
+        )
+        return SparseTensor(*parts)
 
     def merge_dims(self, outer_axis: int, inner_axis: int) -> Any:
         """The same values, with the axes from `outer_axis` to `inner_axis` as one."""
