@@ -24,10 +24,12 @@ from funcgraph.library.linalg.matrices import (
 from funcgraph.library.linalg.matrix_functions import eig, eigvals, expm, logm, sqrtm
 from funcgraph.library.linalg.norms import norm, normalize
 from funcgraph.library.linalg.solvers import (
+    banded_triangular_solve,
     cholesky,
     cholesky_solve,
     det,
     eigh,
+    eigh_tridiagonal,
     eigvalsh,
     inv,
     logdet,
@@ -42,10 +44,12 @@ from funcgraph.library.linalg.solvers import (
 )
 from funcgraph.library.math.clipping import global_norm
 from funcgraph.library.math.reductions import l2_normalize
+from funcgraph.linalg import experimental
 
 __all__ = [
     "adjoint",
     "band_part",
+    "banded_triangular_solve",
     "cholesky",
     "cholesky_solve",
     "cross",
@@ -54,9 +58,11 @@ __all__ = [
     "diag_part",
     "eig",
     "eigh",
+    "eigh_tridiagonal",
     "eigvals",
     "eigvalsh",
     "einsum",
+    "experimental",
     "expm",
     "eye",
     "global_norm",

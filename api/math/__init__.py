@@ -130,6 +130,8 @@ from funcgraph.library.nn.activations import log_softmax, softmax, softsign
 from funcgraph.library.nn.losses import in_top_k
 
 mod = floormod
+from funcgraph.library.math.sobol import sobol_sample
+from funcgraph.math import special
 
 __all__ = [
     "abs",
@@ -238,9 +240,11 @@ __all__ = [
     "sign",
     "sin",
     "sinh",
+    "sobol_sample",
     "softmax",
     "softplus",
     "softsign",
+    "special",
     "sqrt",
     "square",
     "squared_difference",

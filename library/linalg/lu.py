@@ -56,7 +56,7 @@ def lu_matrix_inverse(
     return triangular_solve(upper, triangular_solve(lower, order), lower=False, name=name)
 
 
-def _compact(diagonals: Any, diagonals_format: str) -> Tensor:
+def compact_bands(diagonals: Any, diagonals_format: str) -> Tensor:
     """The upper, main and lower diagonals, as the rows of a matrix."""
     if diagonals_format not in _FORMATS:
         raise ValueError(f"`diagonals_format` must be one of {_FORMATS}, not {diagonals_format!r}.")
@@ -83,7 +83,7 @@ def tridiagonal_solve(
     perturb_singular: bool = False,
 ) -> Tensor:
     """Solves a tridiagonal system for a matrix or a vector `rhs`. A singular one gives NaNs."""
-    bands = _compact(diagonals, diagonals_format)
+    bands = compact_bands(diagonals, diagonals_format)
     rhs = convert_to_tensor(rhs, bands.dtype)
     rhs = emit.Conj(rhs) if conjugate_rhs and rhs.dtype.is_complex else rhs
     solve = functools.partial(
@@ -102,7 +102,7 @@ def tridiagonal_matmul(
     diagonals: Any, rhs: Any, diagonals_format: str = "compact", name: str | None = None
 ) -> Tensor:
     """The product of a tridiagonal matrix and `rhs`."""
-    bands = _compact(diagonals, diagonals_format)
+    bands = compact_bands(diagonals, diagonals_format)
     rhs = convert_to_tensor(rhs, bands.dtype)
     upper, main, lower = emit.several.Unpack(bands[..., None], num=3, axis=-3)
     zeros = emit.ZerosLike(rhs[..., :1, :])

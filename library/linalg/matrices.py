@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
@@ -88,6 +89,7 @@ def diag(
     return emit.MatrixDiagV3(diagonal, k, num_rows, num_cols, padding, align=align, name=name)
 
 
+@dispatchable
 def diag_part(
     input: Any,
     name: str | None = "diag_part",
@@ -122,6 +124,7 @@ def band_part(input: Any, num_lower: Any, num_upper: Any, name: str | None = Non
     return emit.MatrixBandPart(input, num_lower, num_upper, name=name)
 
 
+@dispatchable
 def trace(x: Any, name: str | None = None) -> Tensor:
     """The sum of each matrix's main diagonal."""
     return emit.Sum(diag_part(x), -1, name=name)
@@ -138,6 +141,7 @@ def matrix_transpose(
     return emit.Conj(flipped, name=name) if conjugate and a.dtype.is_complex else flipped
 
 
+@dispatchable
 def adjoint(matrix: Any, name: str | None = None) -> Tensor:
     """The conjugate transpose of each matrix."""
     return matrix_transpose(matrix, name, conjugate=True)

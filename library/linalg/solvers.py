@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
 from ...tracing.autograph.cond_while import cond
-from ..core.casts import real
+from ..core.asserts import assert_less, assert_less_equal
+from ..core.casts import cast, conj, real
 from ..core.tensors import get_static_value
 from .matmul import matmul
-from .matrices import eye
+from .matrices import diag, eye
 
 
+@dispatchable
 def solve(matrix: Any, rhs: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
     """The x for which matrix @ x = rhs. A singular matrix raises InvalidArgumentError."""
     return emit.MatrixSolve(matrix, rhs, adjoint=adjoint, name=name)
@@ -29,11 +32,20 @@ def triangular_solve(
     return emit.MatrixTriangularSolve(matrix, rhs, lower=lower, adjoint=adjoint, name=name)
 
 
+def banded_triangular_solve(
+    bands: Any, rhs: Any, lower: bool = True, adjoint: bool = False, name: str | None = None
+) -> Tensor:
+    """`triangular_solve`, given the band that `diag_part` takes with align="LEFT_RIGHT"."""
+    return emit.BandedTriangularSolve(bands, rhs, lower=lower, adjoint=adjoint, name=name)
+
+
+@dispatchable
 def inv(input: Any, adjoint: bool = False, name: str | None = None) -> Tensor:
     """The inverse. A singular matrix raises InvalidArgumentError."""
     return emit.MatrixInverse(input, adjoint=adjoint, name=name)
 
 
+@dispatchable
 def det(input: Any, name: str | None = None) -> Tensor:
     """The determinant."""
     return emit.MatrixDeterminant(input, name=name)
@@ -45,11 +57,13 @@ def slogdet(input: Any, name: str | None = None) -> tuple[Tensor, Tensor]:
     return parts
 
 
+@dispatchable
 def logdet(matrix: Any, name: str | None = None) -> Tensor:
     """The logarithm of the determinant's magnitude."""
     return slogdet(matrix, name)[1]
 
 
+@dispatchable
 def cholesky(input: Any, name: str | None = None) -> Tensor:
     """The lower triangular l for which l @ adjoint(l) is the input, or NaNs if there is none."""
     return emit.Cholesky(input, name=name)
@@ -86,6 +100,50 @@ def eigvalsh(tensor: Any, name: str | None = None) -> Tensor:
     """The rising eigenvalues of a self-adjoint matrix."""
     values: Tensor = emit.several.SelfAdjointEigV2(tensor, compute_v=False, name=name).e
     return values
+
+
+def eigh_tridiagonal(
+    alpha: Any,
+    beta: Any,
+    eigvals_only: bool = True,
+    select: str = "a",
+    select_range: Any = None,
+    tol: Any = None,
+    name: str | None = None,
+) -> Any:
+    """`eigvalsh` or `eigh` of the matrix with the diagonal `alpha`, and `beta` above it.
+
+    `select` keeps all eigenvalues ("a"), or those whose index ("i") or value ("v") lies within
+    `select_range`. They are found to full precision, which meets any `tol`.
+    """
+    if select not in ("a", "i", "v"):
+        raise ValueError(f"`select` must be 'a', 'i' or 'v', not {select!r}.")
+    if select != "a" and select_range is None:
+        raise ValueError(f"select={select!r} needs a `select_range`.")
+    alpha, beta = convert_to_tensor(alpha), convert_to_tensor(beta)
+    alpha.shape.assert_has_rank(1)
+    if beta.shape != [0] and alpha.dtype is not beta.dtype:
+        raise ValueError(f"`alpha` is {alpha.dtype.name}, but `beta` is {beta.dtype.name}.")
+    lower = diag(cast(real(alpha), alpha.dtype))
+    if alpha.shape[0] not in (0, 1):
+        lower = emit.AddN([lower, diag(conj(beta), k=-1)])
+    values, vectors = emit.several.SelfAdjointEigV2(lower, compute_v=not eigvals_only, name=name)
+    values = real(values)
+    if select != "a":
+        chosen = _selected(values, select, select_range[0], select_range[1])
+        values = emit.GatherV2(values, chosen, 0)
+        vectors = vectors if eigvals_only else emit.GatherV2(vectors, chosen, 1)
+    return values if eigvals_only else (values, vectors)
+
+
+def _selected(values: Tensor, select: str, low: Any, high: Any) -> Tensor:
+    """The positions of the eigenvalues in a range that includes its ends."""
+    if select == "i":
+        assert_less_equal(low, high, "`select_range` is empty.")
+        return emit.Range(low, high + 1, 1)
+    assert_less(low, high, "`select_range` is empty.")
+    slack = 2 * _rounding_level(values) * emit.Max(abs(values), 0)
+    return emit.Where((values >= low - slack) & (values <= high + slack))[:, 0]
 
 
 def _real_matrices(a: Any) -> Tensor:

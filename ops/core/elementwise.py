@@ -91,6 +91,7 @@ def unary(
     slope: Derivative | None = None,
     backward: Derivative | None = None,
     result: str = "T",
+    host_only: str | None = None,
 ) -> None:
     """Declare an op y = f(x).
 
@@ -105,6 +106,7 @@ def unary(
         return [backward(emit, x, y, upstream)] if backward else []
 
     members = {"__doc__": doc, "kernel": _as_method(kernel), "gradient": gradient}
+    members["host_only"] = host_only
     register_op(inputs={"x": "T"}, outputs={"y": result}, T=types)(type(name, (Unary,), members))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...graph import dtypes
 from ...graph.dtypes import COMPLEXES
-from ...graph.errors import InvalidArgumentError
+from ...graph.errors import InvalidArgumentError, ShapeError
 from ...graph.shapes import broadcast, merge_dims
 from ..core.base import (
     Applied,
@@ -25,6 +25,7 @@ from ..core.base import (
     zeros_if_none,
 )
 from ..core.elementwise import conjugate, widen
+from ..core.operands import rank_of, size_along
 from ..math.scans import product_of_others
 from .diagonals import from_diagonal
 from .matmul import adjoint
@@ -158,6 +159,50 @@ class MatrixTriangularSolve(CallsLapack):
         dense = _for_matrix(emit, node.outputs[0], for_rhs, self.adjoint)
         for_matrix = emit.MatrixBandPart(dense, *((-1, 0) if self.lower_ else (0, -1)))
         return [unbroadcast(emit, for_matrix, matrix), unbroadcast(emit, for_rhs, rhs)]
+
+
+@register_op(inputs=_SYSTEM, outputs={"output": "T"}, T=(dtypes.float16, *LAPACK_DTYPES))
+class BandedTriangularSolve(Op):
+    """Solves with a triangular band. Column i of `matrix` holds row i of the band, reversed."""
+
+    lower_: bool = True
+    adjoint: bool = False
+
+    host_only = "it is computed by SciPy"
+
+    def shape(self, bands: Shape, rhs: Shape) -> Shape:
+        size = bands.with_rank_at_least(2)[-1]
+        if bands[-2] == 0:
+            raise ShapeError("the band must have at least one diagonal")
+        return _solution_shape(broadcast(bands[:-2], rhs[:-2]), Shape([size, size]), rhs)
+
+    def kernel(self, xp: Namespace, bands: Array, rhs: Array) -> Array:
+        batch = np.broadcast_shapes(bands.shape[:-2], rhs.shape[:-2])
+        bands, rhs = (np.broadcast_to(widen(x), batch + x.shape[-2:]) for x in (bands, rhs))
+        tbtrs = importlib.import_module("scipy.linalg").get_lapack_funcs("tbtrs", (rhs,))
+        # Upside down, the band is how LAPACK stores the transpose.
+        bands = np.flip(bands.conj() if self.adjoint else bands, -2)
+        options = {"uplo": "U" if self.lower_ else "L", "trans": "N" if self.adjoint else "T"}
+        solution = np.empty(rhs.shape, rhs.dtype)
+        for index in np.ndindex(batch) if rhs.size else ():
+            solution[index], zero_pivot = tbtrs(bands[index], rhs[index], **options)
+            xp.require(not zero_pivot, lambda: _SINGULAR)
+        return solution
+
+    def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
+        (bands, rhs), (solution,) = node.inputs, node.outputs
+        for_rhs = emit.BandedTriangularSolve(
+            bands, upstream, lower=self.lower_, adjoint=not self.adjoint
+        )
+        left, right = (solution, for_rhs) if self.adjoint else (for_rhs, solution)
+        # The band of -left @ adjoint(right), without the rest of that product.
+        count, size = size_along(emit, bands, -2), size_along(emit, bands, -1)
+        offsets = (0 if self.lower_ else count - 1) - emit.Range(0, count, 1)
+        columns = offsets[:, None] + emit.Range(0, size, 1)
+        rows = emit.GatherV2(conjugate(emit, right), columns % size, rank_of(emit, right) - 2)
+        sums = emit.Sum(left[..., None, :, :] * rows, -1)
+        for_bands = emit.SelectV2((columns >= 0) & (columns < size), -sums, 0)
+        return [unbroadcast(emit, for_bands, bands), unbroadcast(emit, for_rhs, rhs)]
 
 
 def _scaled_inverse(

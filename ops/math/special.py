@@ -1,4 +1,4 @@
-"""The error function, the gamma function, and their relatives."""
+"""The error function, the gamma function, their relatives, and other integrals."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from ...graph.dtypes import FLOATS, float32, float64
-from ..core.base import Array, Namespace
-from ..core.elementwise import binary, unary, widen
+from ..core.base import Array, Builder, GradValue, Namespace
+from ..core.elementwise import Derivative, Kernel, binary, unary, widen
 
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
@@ -109,4 +109,47 @@ binary(
     None,
     lambda emit, x, q, z, upstream: upstream * -x * emit.Zeta(x + 1, q),
     operands=("x", "q"),
+)
+
+
+def scipy_unary(name: str, doc: str, kernel: Kernel, slope: Derivative) -> None:
+    """Declare a function that JAX lacks, or computes less accurately than SciPy."""
+    unary(name, doc, FLOATS, kernel, slope=slope, host_only="it is computed by SciPy")
+
+
+def _expint(xp: Namespace, x: Array) -> Array:
+    return np.where((x < 0) | (x == np.inf), np.nan, xp.special.expi(widen(x)))
+
+
+def _spence_slope(emit: Builder, x: GradValue, y: GradValue) -> GradValue:
+    is_one = emit.Equal(x, 1)
+    return emit.SelectV2(is_one, -1, emit.Log(x) / emit.SelectV2(is_one, 1, 1 - x))
+
+
+scipy_unary(
+    "Dawsn",
+    "Dawson's integral: exp(-x^2) times the integral of exp(t^2) from 0 to x.",
+    "special.dawsn",
+    lambda emit, x, y: 1 - 2 * x * y,
+)
+scipy_unary(
+    "Expint",
+    "The integral of exp(t) / t up to x. It is NaN for a negative x.",
+    _expint,
+    lambda emit, x, y: emit.Exp(x) / x,
+)
+scipy_unary(
+    "FresnelSin",
+    "The integral of sin(pi t^2 / 2) from 0 to x.",
+    lambda xp, x: xp.special.fresnel(widen(x))[0],
+    lambda emit, x, y: emit.Sin(math.pi / 2 * emit.Square(x)),
+)
+scipy_unary(
+    "FresnelCos",
+    "The integral of cos(pi t^2 / 2) from 0 to x.",
+    lambda xp, x: xp.special.fresnel(widen(x))[1],
+    lambda emit, x, y: emit.Cos(math.pi / 2 * emit.Square(x)),
+)
+scipy_unary(
+    "Spence", "The integral of log(t) / (1 - t) from 1 to x.", "special.spence", _spence_slope
 )

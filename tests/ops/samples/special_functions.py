@@ -5,6 +5,11 @@ from support.samples import NOT_FINITE, Fixed, Sample, floats
 POSITIVE = floats(4, low=0.3, high=4, dtype=np.float64)
 POLES = np.float32([0, -1, -1.5, np.inf])
 EDGES = np.float32([-1, 0, 1, 40, np.nan])
+OUTSIDE = np.float64([-np.inf, -2.5, -0.0, 0, 1, 95, 800, np.inf, np.nan])
+BY_SCIPY = [
+    *("Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"),
+    *(f"Bessel{kind}" for kind in ("J0", "J1", "Y0", "Y1", "K0", "K1", "K0e", "K1e")),
+]
 
 SAMPLES = [
     Sample("Erf", floats(4)),
@@ -20,6 +25,11 @@ SAMPLES = [
     Sample("Zeta", np.float32([[0.5], [1], [2], [3]]), np.float32([-1, 2]), gradients=0),
     *(Sample(f"BesselI{kind}", floats(5, dtype=np.float64)) for kind in ("0", "1", "0e", "1e")),
     *(Sample(f"BesselI{kind}", np.float32([0, -9]), gradients=1) for kind in ("1", "1e")),
+    *(Sample(op, POSITIVE) for op in BY_SCIPY),
+    *(Sample(op, OUTSIDE, gradients=0) for op in BY_SCIPY),
+    *(Sample(op, np.float32([0.5, 1]), gradients=1) for op in ("Spence", "Expint")),
+    Sample("BesselJ1", np.float32([0, -2]), gradients=1),
+    Sample("BesselK0", np.float16([-1, 2]), gradients=0),
     Sample("BesselI0e", np.float16([0, 300])),
     *(Sample(op, POSITIVE[:, None], POSITIVE, gradients=1) for op in ("Igamma", "Igammac")),
     *(Sample(op, Fixed(np.float64(2.5)), POSITIVE, gradients=1) for op in ("Igamma", "Igammac")),
