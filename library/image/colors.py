@@ -15,7 +15,7 @@ from ...graph.dtypes import REALS, as_dtype, float16, float32
 from ..core.casts import cast, saturate_cast
 from ..core.tensors import get_static_value
 from ..linalg.matmul import tensordot
-from .arguments import CHANNELS, IMAGE_AXES, as_images, require, size_along
+from .arguments import CHANNELS, HEIGHT, IMAGE_AXES, as_images, require, size_along
 
 # Each row gives one new channel in terms of the old ones. The digits are TensorFlow's.
 _RGB_TO_GRAY = [[0.2989, 0.587, 0.114]]
@@ -153,9 +153,9 @@ def yuv_to_rgb(images: Any) -> Tensor:
 
 def per_image_standardization(image: Any) -> Tensor:
     """Each image as float32, with a mean of 0 and, unless it is almost flat, a variance of 1."""
-    image = cast(as_images(image, is_any_batch=True), float32)
-    centered = image - emit.Mean(image, IMAGE_AXES, keep_dims=True)
+    images = cast(as_images(image, is_any_batch=True), float32)
+    centered = images - emit.Mean(images, IMAGE_AXES, keep_dims=True)
     variance = emit.Mean(emit.Square(centered), IMAGE_AXES, keep_dims=True)
-    floor = 1 / cast(emit.Prod(emit.Shape(image)[-3:], 0), float32)
+    floor = 1 / cast(emit.Prod(emit.Shape(images)[HEIGHT:], 0), float32)
     # With the root taken last, a flat image has a finite gradient.
     return centered / emit.Sqrt(emit.Maximum(variance, floor))

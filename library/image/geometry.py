@@ -128,10 +128,10 @@ def pad_to_bounding_box(
 
 def central_crop(image: Any, central_fraction: Any) -> Tensor:
     """The middle of the image, with about this fraction of its height and of its width."""
-    image, fraction = as_ranked_images(image), static_if_known(central_fraction)
+    images, fraction = as_ranked_images(image), static_if_known(central_fraction)
     require((fraction > 0) & (fraction <= 1), "`central_fraction` must be in (0, 1]", fraction)
     if not is_tensor(fraction) and fraction == 1:
-        return image
+        return images
 
     def margin(side: Any) -> Any:
         if not (is_tensor(side) or is_tensor(fraction)):
@@ -139,9 +139,9 @@ def central_crop(image: Any, central_fraction: Any) -> Tensor:
         length = cast(side, float64)
         return cast((length - length * cast(fraction, float64)) / 2, int32)
 
-    height, width = _sides(image)
+    height, width = _sides(images)
     top, left = margin(height), margin(width)
-    return _cropped(image, (top, left), (height - 2 * top, width - 2 * left))
+    return _cropped(images, (top, left), (height - 2 * top, width - 2 * left))
 
 
 def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> Tensor:

@@ -32,6 +32,14 @@ _INTERPOLATIONS = {
 }
 
 
+def as_size(size: Any) -> Tensor:
+    """A height and a width, as an int32 vector."""
+    tensor = convert_to_tensor(size, dtype_hint=int32)
+    if tensor.dtype is not int32 or not tensor.shape.is_compatible_with([2]):
+        raise ValueError(f"`size` must be an int32 height and width, not {tensor.type}.")
+    return tensor
+
+
 def _stretch(images: Tensor, size: Tensor) -> Tensor:
     return emit.Cast(size, DstT=float32) / emit.Cast(emit.Shape(images)[1:3], DstT=float32)
 
@@ -68,9 +76,7 @@ def resize(
         raise ValueError(f"`images` must have 3 or 4 axes, but has shape {images.shape}.")
     if method not in _METHODS:
         raise ValueError(f"`method` must be one of {_METHODS}, not {method!r}.")
-    size = convert_to_tensor(size, dtype_hint=int32)
-    if size.dtype is not int32 or not size.shape.is_compatible_with([2]):
-        raise ValueError(f"`size` must be an int32 height and width, not {size.type}.")
+    size = as_size(size)
     batch = images if images.shape.rank == 4 else images[None]
     if preserve_aspect_ratio:
         scaled = emit.Min(_stretch(batch, size), 0) * emit.Cast(

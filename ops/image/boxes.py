@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def at_least(least: int, name: str, given: TensorType) -> Any:
 class Suppression(NoGradient):
     """An op that drops the boxes which overlap better ones."""
 
-    hinted = ("max_output_size", "iou_threshold", "soft_nms_sigma")
+    hinted: ClassVar[tuple[str, ...]] = ("max_output_size", "iou_threshold", "soft_nms_sigma")
     host_only = "it takes boxes one at a time, for as long as their values say"
 
     def check_thresholds(self, overlap: TensorType, *floor: Shape) -> None:

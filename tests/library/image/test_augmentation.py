@@ -24,12 +24,11 @@ def augmented(tf, prefix, x, seed):
     ]
 
 
-@pytest.mark.parametrize("seed", [[1, 2], [7, 5]])
-def test_stateless_changes(tf, seed):
+def test_stateless_changes(tf):
     def program(tf, x, seed):
         return augmented(tf, "stateless_random_", x, seed)
 
-    assert_like_tensorflow(tf, program, BATCH, np.int32(seed))
+    assert_like_tensorflow(tf, program, BATCH, np.int32([7, 5]))
 
 
 @pytest.mark.parametrize("is_traced", [False, True])

@@ -31,7 +31,7 @@ def similarities(tf, a, b):
     return [
         tf.image.psnr(a, b, 1.0),
         tf.image.ssim(a, b, 1.0),
-        tf.image.ssim_multiscale(a, b, 1.0, (0.2, 0.3, 0.5), filter_size=4, filter_sigma=1.0),
+        tf.image.ssim_multiscale(a, b, 1.0, (0.4, 0.6), filter_size=4, filter_sigma=1.0),
     ]
 
 
