@@ -6,9 +6,8 @@ from typing import Any
 
 from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.dispatch import overrides
-from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
-from ...graph.dtypes import float32, int32
+from ...graph.dtypes import float32
 from ..control.map_scan import map_fn
 from ..image import resize_crop
 from ..image.resize_crop import ResizeMethod
@@ -28,13 +27,11 @@ def resize(
         raise ValueError(f"Ragged `images` must have 4 axes, but have shape {images.shape}.")
     size = resize_crop.as_size(size)
 
-    def resized(index: Tensor) -> Tensor:
-        image = images[index]
+    def resized(image: Any) -> Tensor:
         dense = image.to_tensor() if isinstance(image, RaggedTensor) else image
         return resize_crop.resize(dense, size, method, preserve_aspect_ratio, antialias)
 
     dtype = images.dtype if method == ResizeMethod.NEAREST_NEIGHBOR else float32
     spec = TensorSpec(size.type.as_shape().with_rank(2) + images.shape[3:], dtype)
-    indices = emit.Range(0, images.nrows(int32), 1)
-    batch: Tensor = map_fn(resized, indices, fn_output_signature=spec)
+    batch: Tensor = map_fn(resized, images, fn_output_signature=spec)
     return batch
