@@ -19,12 +19,11 @@ INTRODUCTION = """\
 # Reference
 
 Every public name and op type, compared with TensorFlow {version}. `make reference` generates this
-page from the code, and `help(fg.name)` describes a name. Keras, `tf.data`, `tf.compat`, and ragged
-and sparse tensors are out of scope.
+page from the code, and `help(fg.name)` describes a name. [Differences](differences.md) says what
+to use in place of the larger things that are missing.
 
-A name that TensorFlow also has takes the same arguments, except that `function` and `Variable` take
-no `experimental_*` ones, `Variable` takes no `synchronization` or `aggregation`, and dtypes come
-from `as_dtype` and not from the constructor.
+A name that TensorFlow also has takes the same arguments, except that dtypes come from `as_dtype` and
+not from the constructor.
 """
 
 

@@ -17,7 +17,7 @@ from ...tracing.autodiff.row_loop import tabulate
 from ...tracing.autograph.cond_while import cond
 from ...tracing.autograph.runtime import converted
 from ...tracing.signature import nest
-from .rows import BroadcastRows, Columns, Rows
+from .rows import BroadcastRows, Columns, Rows, encoded, stacked
 
 Function = Callable[..., Any]
 
@@ -83,7 +83,16 @@ def vectorized_map(
     if not fallback_to_while_loop:
         raise UnimplementedError("fg.vectorized_map always runs as a loop.")
     rows = BroadcastRows(elems)
-    return tabulate(lambda index: fn(rows.at(index)), rows.count)
+    forms = []
+
+    def row(index: Tensor) -> list[Tensor]:
+        form, tensors = encoded(fn(rows.at(index)))
+        forms.append(form)
+        nest.assert_same_structure(forms[0], form)
+        return tensors
+
+    columns = tabulate(row, rows.count)
+    return stacked(forms[0], columns, rows.count)
 
 
 def scan(

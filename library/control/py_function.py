@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.composite.tensor_spec import TensorSpec, type_spec_from_value
 from ...executor.core import thread_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol, to_array
@@ -35,6 +35,7 @@ from ...tracing.autodiff.cotangents import (
 from ...tracing.autodiff.higher_order import recording
 from ...tracing.core.context import executing_eagerly
 from ...tracing.core.subgraphs import Flat
+from ...tracing.signature import nest
 from .implicit_inputs import ImplicitInputs
 
 Function = Callable[..., Any]
@@ -67,6 +68,8 @@ def numpy_function(
         arguments = list(map(_as_numpy, _checked_list(inp)))
         with _as_status():
             results = _listed(func(*arguments), wanted)
+            if any(type(x) in (int, float, complex) for x in nest.flatten(inp)):
+                wanted = list(map(_as_wide_as, results, wanted))
             return _like(Tout, list(map(_as_eager_result, results, wanted)))
 
     def run(arrays: Sequence[Array]) -> list[Array]:
@@ -85,8 +88,13 @@ def _as_numpy(value: Any) -> Array:
     return np.array(value)
 
 
+def _as_wide_as(result: Any, dtype: DType) -> DType:
+    """Python numbers went in with 64 bits. As in TensorFlow, what they give keeps that width."""
+    is_alike = isinstance(result, np.ndarray | np.generic) and result.dtype.kind == dtype.numpy.kind
+    return as_dtype(result.dtype) if is_alike else dtype
+
+
 def _as_eager_result(result: Any, dtype: DType) -> Tensor:
-    # Python numbers went in with 64 bits, so what comes out may be wider than in a trace.
     is_numpy = isinstance(result, np.ndarray | np.generic)
     if is_numpy and dtype.is_plain and np.can_cast(result.dtype, dtype.numpy, "same_kind"):
         result = result.astype(dtype.numpy)
@@ -98,10 +106,12 @@ def py_function(
 ) -> Any:
     """Call `func` on the values of `inp` as eager tensors. Gradients flow through it.
 
-    `Tout` is the dtype of the result, or a list of them. Without `inp`, this is a decorator.
+    `Tout` is the result's dtype or spec, or a list of them. Without `inp`, this is a decorator.
     """
     if func is None or inp is None:
         return _decorator(py_function, func, inp, Tout=Tout, name=name)
+    if any(map(_is_composite, [*_checked_list(inp), *_as_list(Tout)])):
+        return _with_composites(func, inp, Tout, name)
     inputs, wanted = _as_inputs(inp), _as_dtypes(Tout)
 
     def call(function: Function, tensors: Flat) -> list[Tensor]:
@@ -124,6 +134,27 @@ def py_function(
     callback = Callback(run, _taped_gradient)
     undeclared = callback.undeclared
     return _like(Tout, _record_taped(callback, [*inputs, *implicit.as_inputs()], wanted, name))
+
+
+def _is_composite(value: Any) -> bool:
+    return nest.is_composite(value) and not isinstance(value, Operand)
+
+
+def _with_composites(func: Function, inp: Sequence[Any], Tout: Any, name: str | None) -> Any:
+    """`py_function` on the components of the inputs, for those of the results."""
+    values = [x if _is_composite(x) else convert_to_tensor(x) for x in inp]
+    inputs = list(map(type_spec_from_value, values))
+    results = [x if _is_composite(x) else TensorSpec(None, *_as_dtypes(x)) for x in _as_list(Tout)]
+    wanted = nest.flatten(results)
+
+    def flat(*tensors: Tensor) -> list[Any]:
+        returned = _listed(func(*nest.fill(inputs, iter(tensors))), results)
+        return nest.flatten_up_to(results, list(returned), "py_function")
+
+    found = py_function(flat, nest.flatten(values), wanted, name)
+    for tensor, spec in zip(found, wanted, strict=True):
+        tensor.set_shape(spec.shape)
+    return _like(Tout, nest.fill(results, iter(found)))
 
 
 @dataclass
@@ -255,9 +286,12 @@ def _as_inputs(inp: Any) -> list[Tensor]:
     return inputs
 
 
-def _as_dtypes(stated: Any) -> list[DType]:
-    listed = stated if isinstance(stated, list | tuple) else [] if stated is None else [stated]
-    wanted = [x.dtype if isinstance(x, TensorSpec) else as_dtype(x) for x in listed]
+def _as_list(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [] if value is None else [value]
+
+
+def _as_dtypes(Tout: Any) -> list[DType]:
+    wanted = [x.dtype if isinstance(x, TensorSpec) else as_dtype(x) for x in _as_list(Tout)]
     _require_values(wanted)
     return wanted
 
@@ -267,8 +301,8 @@ def _require_values(given: Sequence[DType]) -> None:
         raise TypeError("A Python callback takes and returns only numbers, bools and strings.")
 
 
-def _listed(result: Any, wanted: Sequence[DType]) -> Sequence[Any]:
-    results = result if isinstance(result, list | tuple) else [] if result is None else [result]
+def _listed(result: Any, wanted: Sequence[Any]) -> Sequence[Any]:
+    results = _as_list(result)
     if len(results) != len(wanted):
         raise ValueError(f"the function returned {len(results)} values, not {len(wanted)}")
     return results

@@ -28,7 +28,7 @@ class Rows:
     """
 
     def __init__(self, elems: Any) -> None:
-        elems = nest.map_structure(_as_value, elems, expand=False)
+        elems = nest.map_structure(as_value, elems, expand=False)
         values = nest.flatten(elems, expand=False)
         if not values or any(isinstance(x, Tensor) and x.shape.rank == 0 for x in values):
             raise ValueError("elems must hold at least one tensor, and no scalars.")
@@ -54,7 +54,7 @@ class Rows:
         return count
 
     def at(self, index: Any) -> Any:
-        return _decoded(self.form, [rows.read(index) for rows in self._lists])
+        return decoded(self.form, [rows.read(index) for rows in self._lists])
 
     def sweep(self, step: Function, state: Any, skip: int, reverse: bool, **options: Any) -> Any:
         """The state after `step(state, index)` for each row but the first `skip`."""
@@ -70,7 +70,7 @@ class Rows:
         """The first accumulator, and how many rows that used up."""
         if initializer is None:
             return self.at(self.count - 1 if reverse else 0), 1
-        return nest.map_structure(_as_value, initializer, expand=False), 0
+        return nest.map_structure(as_value, initializer, expand=False), 0
 
 
 class BroadcastRows(Rows):
@@ -91,17 +91,33 @@ class BroadcastRows(Rows):
 
     def at(self, index: Any) -> Any:
         pairs = zip(self._lists, self._last_rows, strict=True)
-        return _decoded(self.form, [rows.read(emit.Minimum(index, n)) for rows, n in pairs])
+        return decoded(self.form, [rows.read(emit.Minimum(index, n)) for rows, n in pairs])
 
 
 def _length(x: Tensor) -> Tensor:
     return emit.Shape(x)[0]
 
 
-def _as_value(leaf: Any) -> Any:
+def as_value(leaf: Any) -> Any:
     """A composite stays one, unless it stands for a dense tensor."""
     is_composite = isinstance(leaf, Composite) and not isinstance(leaf, Operand)
     return leaf if is_composite else convert_to_tensor(leaf)
+
+
+def encoded(row: Any) -> tuple[Any, list[Tensor]]:
+    """A row's structure of specs, without their sizes, and the tensors of its encodings."""
+    values = [x if x is None else as_value(x) for x in nest.flatten(row, expand=False)]
+    specs = [_batchable(type_spec_from_value(x)) for x in values]
+    tensors = [
+        x for spec, value in zip(specs, values, strict=True) for x in spec._to_tensor_list(value)
+    ]
+    return nest.fill(row, (spec._without_sizes() for spec in specs), expand=False), tensors
+
+
+def stacked(form: Any, tensors: Sequence[Tensor], count: Tensor) -> Any:
+    """The values whose rows have these specs, from their stacked encodings."""
+    size = count.type.scalar()
+    return decoded(nest.map_structure(lambda spec: spec._batch(size), form, expand=False), tensors)
 
 
 def _batchable(spec: Any) -> Any:
@@ -110,7 +126,7 @@ def _batchable(spec: Any) -> Any:
     return spec
 
 
-def _decoded(form: Any, tensors: Sequence[Tensor]) -> Any:
+def decoded(form: Any, tensors: Sequence[Tensor]) -> Any:
     """The values for a structure of specs, from all of their encodings."""
     rest = iter(tensors)
 
@@ -141,9 +157,7 @@ class Columns:
         return [array.write(index, x) for array, x in zip(arrays, tensors, strict=True)]
 
     def stacked(self, arrays: Sequence[TensorArray]) -> Any:
-        count = self._count.type.scalar()
-        form = nest.fill(self._form, (spec._batch(count) for spec in self._specs), expand=False)
-        return _decoded(form, [array.stack() for array in arrays])
+        return stacked(self._form, [array.stack() for array in arrays], self._count)
 
 
 def _check_fits(spec: Any, value: Any) -> None:

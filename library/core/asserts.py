@@ -245,7 +245,8 @@ def assert_shapes(
 @dispatchable
 def assert_type(tensor: Any, tf_type: Any, message: Any = None, name: str | None = None) -> None:
     """Raise TypeError unless the tensor has this dtype."""
-    actual, expected = convert_to_tensor(tensor).dtype, as_dtype(tf_type)
+    actual = (tensor if is_tensor(tensor) else convert_to_tensor(tensor)).dtype
+    expected = as_dtype(tf_type)
     if actual is not expected:
         raise TypeError(_explained(message, f"Expected {expected.name}, but got {actual.name}."))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.op_functions import emit
@@ -11,6 +11,7 @@ from ...executor.core.tensor import Tensor
 from ...graph import dtypes
 from ...graph.types import TensorType
 from ...ops.lists.items import blank_like
+from ..signature import nest
 
 Item = TypeVar("Item")
 Gradient = Tensor | None
@@ -76,6 +77,23 @@ def present(gradients: Sequence[MaybeSparse]) -> tuple[bool, ...]:
 
 def or_zeros(gradient: MaybeSparse, tensor: Tensor) -> Tensor:
     return zero_gradient(tensor) if gradient is None else gradient.as_tensor()
+
+
+def in_structure_of(sources: Any, gradients: Sequence[MaybeSparse]) -> Any:
+    """The gradient of a composite is one like it, with gradients in place of its floats."""
+    rest = iter(gradients)
+
+    def gradient_of(source: Any) -> Any:
+        if not nest.is_composite(source):
+            return next(rest)
+        pairs = [(x, next(rest)) for x in nest.flatten(source)]
+        if all(found is None for _, found in pairs):
+            return None
+        return nest.fill(
+            source, (or_zeros(found, x) if carries_gradient(x) else x for x, found in pairs)
+        )
+
+    return nest.map_structure(gradient_of, sources, expand=False)
 
 
 def gradient_type(type_: TensorType) -> TensorType:

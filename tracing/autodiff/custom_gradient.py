@@ -32,6 +32,7 @@ from .cotangents import (
     Gradient,
     MaybeSparse,
     gradient_type,
+    in_structure_of,
     is_differentiable,
     or_zeros,
     sparse_total,
@@ -134,7 +135,9 @@ def _flat_backward(
     gradient = converted(gradient)
 
     def backward(upstream: Sequence[Gradient]) -> list[MaybeSparse]:
-        seeds = nest.flatten(with_tensors(results, upstream))  # type: ignore[arg-type]
+        rest = iter(upstream)
+        flat = [None if leaf is None else next(rest) for leaf in nest.flatten(results)]
+        seeds = nest.flatten(in_structure_of(results, flat), expand=False)
         if variables:
             found, of_variables = gradient(*seeds, variables=list(variables))
         else:

@@ -20,7 +20,7 @@ from ..core.subgraphs import Flat
 from ..signature import nest
 from . import call_gradients, jacobians, loop_gradients, result_gradients  # noqa: F401  (they register)
 from .backprop import Tape
-from .cotangents import MaybeSparse, carries_gradient, or_zeros, sparse_total, zero_gradient
+from .cotangents import MaybeSparse, in_structure_of, sparse_total, zero_gradient
 from .higher_order import recording
 from .scoped_tape import ScopedTape
 
@@ -158,7 +158,7 @@ class GradientTape:
         if fill:
             rows = zip(gradients, inputs, strict=True)
             gradients = [zero_gradient(x) if found is None else found for found, x in rows]
-        return _in_structure_of(sources, gradients)
+        return in_structure_of(sources, gradients)
 
     def jacobian(
         self,
@@ -174,10 +174,10 @@ class GradientTape:
         They run one at a time, as any value of the last two arguments allows.
         """
         fill = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-        inputs = list(map(_identity_of, nest.flatten(sources)))
+        inputs = list(map(_identity_of, nest.flatten(sources, expand=False)))
         with self._spending([self._as_target(target)], inputs) as (tape, (end,), starts):
             found = starts.totals(jacobians.full(tape, end, starts.tensors, fill))
-        return nest.fill(sources, iter(found))
+        return nest.fill(sources, iter(found), expand=False)
 
     def batch_jacobian(
         self,
@@ -225,23 +225,6 @@ class GradientTape:
         yield tape, ends, starts
         if not self._persistent:
             scoped.spend()
-
-
-def _in_structure_of(sources: Any, gradients: Sequence[MaybeSparse]) -> Any:
-    """The gradient of a composite is one like it, with gradients in place of its floats."""
-    rest = iter(gradients)
-
-    def gradient_of(source: Any) -> Any:
-        if not nest.is_composite(source):
-            return next(rest)
-        pairs = [(x, next(rest)) for x in nest.flatten(source)]
-        if all(found is None for _, found in pairs):
-            return None
-        return nest.fill(
-            source, (or_zeros(found, x) if carries_gradient(x) else x for x, found in pairs)
-        )
-
-    return nest.map_structure(gradient_of, sources, expand=False)
 
 
 def _listed(output_gradients: Any, target: Any) -> list[Any]:

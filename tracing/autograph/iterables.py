@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ...executor.composite.type_spec import BatchableTypeSpec
+from ...executor.core.composite import Composite
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
@@ -37,6 +39,8 @@ def length_of(value: Operand) -> Any:
 def rows_of(iterable: Any) -> Rows | None:
     if type(iterable) is Rows:
         return iterable
+    if is_a(iterable, Composite) and iterable._is_tensor_like and is_converting():
+        return _rows_of_composite(iterable)
     rest = rest_of(iterable)
     if not (rest is not None or is_a(iterable, Operand)) or not is_converting():
         return None
@@ -52,6 +56,17 @@ def rows_of(iterable: Any) -> Rows | None:
         return Rows(length, tensor.__getitem__)
     # The gradient of a slice would be as large as the whole tensor, in every iteration.
     return Rows(length, TensorArray(tensor.dtype, length).unstack(tensor).read)
+
+
+def _rows_of_composite(value: Any) -> Rows | None:
+    spec = value._type_spec
+    if not (isinstance(spec, BatchableTypeSpec) and hasattr(value, "__getitem__")):
+        return None
+    encoded = spec._to_batched_tensor_list(value)
+    length = emit.Shape(encoded[0])[0]
+    arrays = [TensorArray(x.dtype, length).unstack(x) for x in encoded]
+    row: Any = spec._unbatch()
+    return Rows(length, lambda i: row._from_compatible_tensor_list([x.read(i) for x in arrays]))
 
 
 def _counting(start: Tensor, limit: Tensor, delta: Tensor) -> Rows:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from ...executor.core.composite import Composite
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
 from ..core.symbolic import PythonBool
@@ -41,7 +42,9 @@ def _binary(name: str, mirror: str, is_in_place: bool = False) -> Binary:
                 attempts.insert(0, (a, f"i{name}", b))
             if any(special(x, f"__{method}__") for x, method, _ in attempts):
                 return _first_answer(native, attempts, a, b)
-        if name == "ne" and any(special(x, "__eq__") for x in (a, b) if not is_a(x, Operand)):
+        if name == "ne" and any(
+            special(x, "__eq__") for x in (a, b) if not is_a(x, Operand | Composite)
+        ):
             return not is_true(BINARY["eq"](a, b))
         return _natively(native, a, b)
 
@@ -78,7 +81,7 @@ def _natively(native: Binary, a: Any, b: Any) -> Any:
         extend_by(joined, a)
         extend_by(joined, b)
         return joined
-    if is_a(a, Operand) or is_a(b, Operand):
+    if is_a(a, Operand | Composite) or is_a(b, Operand | Composite):
         return call_ours(native, a, b)
     if native in (operator.eq, operator.ne) and all(
         type(x) in ATOMS or compares_by_identity(x) for x in (a, b)

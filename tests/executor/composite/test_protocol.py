@@ -321,3 +321,51 @@ def test_gradient_flows_through_ragged_rows_of_map_fn():
 
     for run in (gradient, fg.function(gradient)):
         assert run(ROWS["flat ragged"](fg)).to_list() == [[2, 4], [], [8]]
+
+
+def test_vectorized_map_stacks_composite_results():
+    def prefixes(lengths):
+        return fg.vectorized_map(lambda n: fg.ragged.range([n, 1]), lengths)
+
+    for run in (prefixes, fg.function(prefixes)):
+        assert run(fg.constant([2, 0])).to_list() == [[[0, 1], [0]], [[], [0]]]
+
+
+def test_for_over_ragged_rows_is_one_loop_for_any_number_of_them():
+    @fg.function(input_signature=[fg.RaggedTensorSpec([None, None])])
+    def total_of_maxima(rows):
+        total = 0.0
+        for row in rows:
+            total += fg.reduce_max(row)
+        return total
+
+    assert float(total_of_maxima(fg.ragged.constant([[1.0, 4.0], [2.0], [3.0, 0.0]]))) == 9
+
+
+@pytest.mark.parametrize("name", ["ragged", "sparse", "extension"])
+def test_it_passes_through_py_function_and_custom_gradient(name):
+    pack, unpack = KINDS[name]
+
+    @fg.custom_gradient
+    def reversed_gradient(value):
+        return value, lambda upstream: pack(-unpack(upstream))
+
+    def gradient(x):
+        with fg.GradientTape() as tape:
+            tape.watch(x)
+            value = reversed_gradient(pack(x))
+            spec = fg.type_spec_from_value(value)
+            y = unpack(fg.py_function(lambda v, k: pack(unpack(v) ** k), [value, 2.0], spec))
+        return y, tape.gradient(y, x)
+
+    for run in (gradient, fg.function(gradient)):
+        assert list(map(listed, run(fg.constant(X)))) == [[1, 4, 9], [-2, -4, -6]]
+
+
+def test_jacobian_for_a_composite_is_refused():
+    value = KINDS["ragged"].pack(fg.constant(X))
+    with fg.GradientTape() as tape:
+        tape.watch(value)
+        y = value.values * 2
+    with pytest.raises(ValueError, match="works on tensors and variables"):
+        tape.jacobian(y, value)

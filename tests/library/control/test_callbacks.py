@@ -139,5 +139,7 @@ def test_eager_numpy_function_is_given_what_tensorflow_gives(tf):
     assert given(fg) == given(tf)
 
 
-def test_result_from_a_python_number_has_the_declared_dtype():
-    assert_same(fg.numpy_function(lambda x: x * 2, [0.25], fg.float32), np.float32(0.5))
+def test_eager_numpy_function_of_python_numbers_keeps_their_width_as_in_tensorflow(tf):
+    for inputs in ([1.0], [np.float32(1.0)]):
+        ours, theirs = (x.numpy_function(np.sinh, inputs, x.float32).numpy() for x in (fg, tf))
+        assert (ours, ours.dtype) == (theirs, theirs.dtype)
