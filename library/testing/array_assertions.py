@@ -178,9 +178,7 @@ class ArrayAssertions(Assertions):
         a, b = (Shape(value.shape).as_list() for value in (input_a, input_b))
         self._require(a == b, f"The shapes {a} and {b} differ.", msg)
 
-    def assertDictEqual(  # type: ignore[override]
-        self, a: Mapping[Any, Any], b: Mapping[Any, Any], msg: Any = None
-    ) -> None:
+    def assertDictEqual(self, a: Mapping[Any, Any], b: Mapping[Any, Any], msg: Any = None) -> None:
         """Equal keys, with values that are equal, or close if they are floats."""
         try:
             super().assertDictEqual(a, b, msg)

@@ -7,7 +7,7 @@ import json
 import re
 import unittest
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence, Sized
-from typing import Any
+from typing import Any, NoReturn
 
 from ...graph.errors import InvalidArgumentError, OpError
 
@@ -17,9 +17,16 @@ Errors = type[BaseException] | tuple[type[BaseException], ...]
 class Assertions(unittest.TestCase):
     """Each fails with its own message, and then the caller's `msg`."""
 
+    # Python 3.12 has dropped this name.
+    assertRaisesRegexp = unittest.TestCase.assertRaisesRegex
+
+    def fail(self, msg: Any = None, user_msg: Any = None) -> NoReturn:
+        """Fail at once."""
+        raise self.failureException(msg if user_msg is None else f"{msg} : {user_msg}")
+
     def _require(self, holds: Any, complaint: str, msg: Any = None) -> None:
         if not holds:
-            raise self.failureException(complaint if msg is None else f"{complaint} : {msg}")
+            self.fail(complaint, msg)
 
     def _length_of(self, container: Any, msg: Any) -> int:
         self._require(isinstance(container, Sized), f"{container!r} has no length.", msg)
@@ -146,7 +153,7 @@ class Assertions(unittest.TestCase):
         """`assertAlmostEqual`, element by element."""
         self.assertLen(actual_seq, len(expected_seq), msg)
         for expected, actual in zip(expected_seq, actual_seq, strict=True):
-            self.assertAlmostEqual(expected, actual, places, msg, delta)  # type: ignore[arg-type]
+            self.assertAlmostEqual(expected, actual, places, msg, delta)
 
     def assertJsonEqual(self, first: str, second: str, msg: Any = None) -> None:
         """Two JSON texts stand for equal values."""
@@ -167,7 +174,7 @@ class Assertions(unittest.TestCase):
             )
             self._require(holds, f"Expected {exception_type} with {expected!r}, but got {error!r}.")
         else:
-            self._require(False, f"{exception_type} was not raised.")
+            self.fail(f"{exception_type} was not raised.")
 
     def assertRaisesWithLiteralMatch(
         self,

@@ -85,7 +85,7 @@ def as_array(value: Any) -> Array:
     if array.dtype.kind in "SUO":
         # NumPy's own string types would turn numbers into text, and drop trailing zero bytes.
         array = np.array(plain, object)
-        array.flat = [x.encode() if isinstance(x, str) else x for x in array.flat]
+        np.frompyfunc(lambda x: x.encode() if isinstance(x, str) else x, 1, 1)(array, out=array)
     return array
 
 

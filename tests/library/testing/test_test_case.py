@@ -84,6 +84,7 @@ def rows(tf):
         "SequenceStartsWith": ([([1], [1, 2])], [([2], [1, 2]), ([], [1])]),
         "SequenceAlmostEqual": ([([1], [1 + 1e-9])], [([1], [1.1]), ([1], [1, 1])]),
         "JsonEqual": ([('{"a":1}', '{ "a": 1 }')], [("[1]", "[2]")]),
+        "RaisesRegexp": ([(ValueError, "x", int, "x")], [(ValueError, "y", int, "x")]),
         "RaisesWithLiteralMatch": (
             [(KeyError, "'a'", {}.__getitem__, "a")],
             [(KeyError, "a", {}.__getitem__, "a"), (KeyError, "a", str)],
