@@ -14,6 +14,7 @@ from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import EagerTensor, Tensor
 from ...executor.core.thread_state import thread
+from ...executor.eager.context import current_context
 from ...graph import dtypes
 from ...graph.device_names import ANYWHERE
 from ...graph.dtypes import DType, as_dtype
@@ -152,7 +153,7 @@ class TextFileInitializer(TableInitializer):
         }
 
     def _fill(self, handle: Tensor) -> None:
-        client = thread.context.eager.devices.default.name.task_name
+        client = current_context().devices.default.name.task_name
         with thread_state.changed(device=ANYWHERE):
             if (
                 not isinstance(handle, EagerTensor)

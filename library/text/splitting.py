@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 from ...executor.core.dispatch import dispatchable
@@ -21,15 +20,15 @@ class _Strings:
 
     def __init__(self, given: Any) -> None:
         strings = as_tensor_or_ragged(given, dtypes.string)
-        self._dtype, self._rank = splits_dtype(strings), strings.shape.rank
-        if self._rank:
-            strings = RaggedTensor._deepened(strings, self._rank - 1, self._dtype)
+        self._dtype, self.rank = splits_dtype(strings), strings.shape.rank
+        if self.rank:
+            strings = RaggedTensor._deepened(strings, self.rank - 1, self._dtype)
         self._outer = partitions_of(strings)
-        self.vector = emit.Reshape(strings, [1]) if self._rank == 0 else flat_values_of(strings)
+        self.vector = emit.Reshape(strings, [1]) if self.rank == 0 else flat_values_of(strings)
 
     def as_rows(self, values: Tensor, rows: RowPartition) -> Any:
         """The same shape, with a row of values in the place of each string."""
-        if self._rank == 0:
+        if self.rank == 0:
             return values
         return RaggedTensor._nested(values, *self._outer, rows.with_dtype(self._dtype))
 
@@ -66,7 +65,7 @@ def _decoded(
 ) -> list[Any]:
     """The characters, and perhaps their offsets."""
     strings, mending = _Strings(input), {"errors": errors, "replacement_char": replacement}
-    if strings._rank is None:
+    if strings.rank is None:
         raise ValueError("The rank of the strings to decode must be known while tracing.")
     decode = emit.UnicodeDecodeWithOffsets if with_offsets else emit.UnicodeDecode
     attrs = {"input_encoding": encoding, "replace_control_characters": replace_controls, **mending}
@@ -149,7 +148,7 @@ def unicode_encode(
 ) -> Any:
     """A string in "UTF-8", "UTF-16-BE" or "UTF-32-BE" for each row of code points."""
     codes = as_tensor_or_ragged(input, int32)
-    attrs = {"output_encoding": output_encoding, "errors": errors}
+    attrs: dict[str, Any] = {"output_encoding": output_encoding, "errors": errors}
     attrs |= {"replacement_char": replacement_char, "name": name}
     if not isinstance(codes, RaggedTensor):
         flat, splits, outer = _even_rows(codes)
@@ -162,7 +161,7 @@ def unicode_encode(
 @dispatchable
 def ngrams(
     data: Any,
-    ngram_width: int | Sequence[int],
+    ngram_width: Any,
     separator: str | bytes = " ",
     pad_values: Any = None,
     padding_width: int | None = None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import functools
+import itertools
 import re
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ import numpy as np
 from ...graph.dtypes import INDICES, DType, int64
 from ...graph.errors import InvalidArgumentError, ShapeError
 from ..core.base import Array, Namespace, Shape, register_op
-from ..core.sparse_components import VECTOR, OnStrings, as_rows, concatenated, splits_of
+from ..core.sparse_components import VECTOR, OnStrings, concatenated, lengths_of, splits_of
 from .strings import EachString
 
 Encoding = Literal["UTF-8", "UTF-16-BE", "UTF-32-BE"]
@@ -142,7 +143,11 @@ class UnicodeEncode(_Replacing):
         is_valid = (codes >= 0) & (codes < 0x110000) & ((codes < 0xD800) | (codes > 0xDFFF))
         if self.errors == "strict" and not is_valid.all():
             raise InvalidArgumentError(f"{codes[is_valid.argmin()]} is not a valid code point")
-        substitute = ord(self.replacement) if self.errors == "replace" else -1
-        rows = as_rows(np.where(is_valid, codes, substitute), splits)
-        texts = ("".join([chr(code) for code in row if code >= 0]) for row in rows)
-        return [text.encode(self.output_encoding, "surrogatepass") for text in texts]
+        lengths_of(splits, len(codes))
+        if self.errors == "replace":
+            codes = np.where(is_valid, codes, ord(self.replacement))
+        else:
+            codes, splits = codes[is_valid], splits_of(is_valid)[splits]
+        text = codes.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass")
+        rows = (text[start:stop] for start, stop in itertools.pairwise(splits.tolist()))
+        return [row.encode(self.output_encoding, "surrogatepass") for row in rows]
