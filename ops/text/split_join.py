@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import operator
 from typing import Any, Literal
 
 import numpy as np
@@ -221,6 +223,7 @@ class UnsortedSegmentJoin(OnStrings, Unsorted):
             segments.setdefault(segment, []).append(row)
         joined = np.full((count.item(), math.prod(inner)), b"", object)
         for segment, members in segments.items():
-            columns = zip(*members, strict=True)
+            # As in TensorFlow, no separator is added while the result is still empty.
+            columns = (itertools.dropwhile(operator.not_, x) for x in zip(*members, strict=True))
             joined[segment] = np.fromiter(map(self.separator.join, columns), object)
         return joined.reshape(count.item(), *inner)

@@ -47,6 +47,9 @@ SAMPLES = [
     Sample("ReduceJoin", GRID, Fixed([1, -2]), fails=True),
     Sample("ReduceJoin", GRID, Fixed(3), fails=True),
     Sample("UnsortedSegmentJoin", GRID, np.int32([[2, 0, 2], [2, 0, 0]]), Fixed(4), separator="+"),
+    Sample(
+        "UnsortedSegmentJoin", texts("", "a", "", "b"), np.int32([0] * 4), Fixed(1), separator="+"
+    ),
     Sample("UnsortedSegmentJoin", WORDS, np.int64([1, 1, 0]), np.int64(2)),
     Sample("UnsortedSegmentJoin", WORDS, np.int32([0, -1, 0]), Fixed(2), fails=True),
     Sample("RegexFullMatch", WORDS, text(r"\p{Han}+|a.")),
