@@ -1,3 +1,5 @@
 """WAV files."""
 
-__all__: list[str] = []
+from funcgraph.library.io.audio import decode_wav, encode_wav
+
+__all__ = ["decode_wav", "encode_wav"]

@@ -20,6 +20,7 @@ from ...graph.shapes import Shape
 from ...graph.types import TensorType
 from ...ops.core.namespace import QUIET_NUMPY, Namespace
 from ...ops.core.partial_eval import MAX_FOLDED_SIZE
+from ...ops.io.origins import origin_of
 from ...ops.lists.variants import boxed, rearranges_variants, unboxed
 from ..core.cancellation import stop_if_cancelled
 from ..core.conversion import MAX_RANK
@@ -42,7 +43,10 @@ def type_of(dtype: DType, value: Any) -> TensorType:
 
 def failure(error: Exception, op: Op, values: Sequence[Any], at: Location | None) -> OpError:
     operands = map(type_of, op.input_dtypes, values)
-    return while_running(error, describe_call(op.name, operands), at, op.communicates)
+    call = describe_call(op.name, operands)
+    if values and (path := origin_of(values[0])):
+        call += f" on the contents of {path!r}"
+    return while_running(error, call, at, op.communicates)
 
 
 def run_op(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:

@@ -21,14 +21,11 @@ from typing import Any, BinaryIO, ClassVar, Self
 from ...graph.errors import DataLossError, FailedPreconditionError, InvalidArgumentError
 from ...graph.util.checksums import crc32c, masked
 from ...graph.util.files import LFS_POINTER, AnyPath, local_path, trying_to
+from ...ops.io.compression import CHUNK_SIZE, WRAPPERS, Damage, Inflated
 
 _HEADER = struct.Struct("<8s4s")
 _CHECKSUM_SIZE = 4
-_CHUNK_SIZE = 1 << 20
-# What zlib adds to its `wbits` to mean each kind of wrapper.
-_WRAPPERS = {"ZLIB": 0, "GZIP": 16}
 _MAX_EXPANSION = 1032  # Deflate can do no better.
-_FLUSHED = b"\0\0\xff\xff"  # How a compressed file ends while its writer is flushed but open.
 
 
 class TFRecordCompressionType:
@@ -63,7 +60,7 @@ class TFRecordOptions:
         """The "GZIP", "ZLIB" or "" that options, a name or a number stand for."""
         kind = options.compression_type if isinstance(options, TFRecordOptions) else options
         name: str = cls.compression_type_map.get(kind or 0, kind)
-        if name and name not in _WRAPPERS:
+        if name and name not in WRAPPERS:
             raise ValueError(f'compression_type must be "GZIP", "ZLIB" or "", not {kind!r}.')
         return name
 
@@ -85,14 +82,14 @@ def _compressor(options: TFRecordOptions) -> zlib._Compress | None:
     if not (kind := options.get_compression_type_string(options)):
         return None
     settings = {
-        "wbits": zlib.MAX_WBITS + _WRAPPERS[kind],
+        "wbits": zlib.MAX_WBITS + WRAPPERS[kind],
         "level": options.compression_level,
         "method": options.compression_method,
         "memLevel": options.mem_level,
         "strategy": options.compression_strategy,
     }
     if options.window_bits is not None:
-        settings["wbits"] = options.window_bits % 16 + _WRAPPERS[kind]
+        settings["wbits"] = options.window_bits % 16 + WRAPPERS[kind]
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     try:
         return zlib.compressobj(**given)
@@ -157,54 +154,12 @@ class TFRecordWriter:
         self.close()
 
 
-class _Damage(Exception):
-    """What is wrong with the record that is being read."""
-
-
-class _Inflated(io.RawIOBase):
-    """The contents of a compressed file, or of several that were joined."""
-
-    def __init__(self, file: BinaryIO, kind: str) -> None:
-        self._file, self._kind = file, kind
-        self._stream: zlib._Decompress | None = None
-        self._pending = self._tail = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while True:
-            if not self._pending:
-                self._pending = self._file.read(io.DEFAULT_BUFFER_SIZE)
-                self._tail = (self._tail + self._pending)[-len(_FLUSHED) :]
-            at_end = not self._pending
-            if at_end and not self._stream:
-                return 0
-            if data := self._inflate(len(buffer)):
-                buffer[: len(data)] = data
-                return len(data)
-            if at_end:
-                if self._stream and self._tail != _FLUSHED:
-                    raise _Damage(f"the {self._kind} data is cut short")
-                return 0
-
-    def _inflate(self, limit: int) -> bytes:
-        stream = self._stream or zlib.decompressobj(zlib.MAX_WBITS + _WRAPPERS[self._kind])
-        try:
-            data = stream.decompress(self._pending, limit)
-        except zlib.error as error:
-            raise _Damage(f"it is not valid {self._kind} data ({error})") from None
-        self._stream = None if stream.eof else stream
-        self._pending = stream.unused_data if stream.eof else stream.unconsumed_tail
-        return data
-
-
 def _read(stream: BinaryIO, size: int) -> bytes:
     """In chunks, so that memory is taken only for bytes that exist."""
     chunks = []
     while size:
-        if not (chunk := stream.read(min(size, _CHUNK_SIZE))):
-            raise _Damage("the file ends inside it")
+        if not (chunk := stream.read(min(size, CHUNK_SIZE))):
+            raise Damage("the file ends inside it")
         chunks.append(chunk)
         size -= len(chunk)
     return b"".join(chunks)
@@ -212,7 +167,7 @@ def _read(stream: BinaryIO, size: int) -> bytes:
 
 def _length(header: bytes, is_first: bool) -> int:
     if len(header) < _HEADER.size:
-        raise _Damage("the file ends inside it")
+        raise Damage("the file ends inside it")
     length, checksum = _HEADER.unpack(header)
     if _checksum(length) == checksum:
         return int.from_bytes(length, "little")
@@ -221,7 +176,7 @@ def _length(header: bytes, is_first: bool) -> int:
         problem += ". The file is a Git LFS pointer: run `git lfs pull`"
     elif is_first:
         problem += '. If the file is compressed, pass "GZIP" or "ZLIB"'
-    raise _Damage(problem)
+    raise Damage(problem)
 
 
 def _capacity(file: BinaryIO, kind: str) -> float:
@@ -235,20 +190,20 @@ def _capacity(file: BinaryIO, kind: str) -> float:
 def _records(path: str, kind: str) -> Iterator[bytes]:
     offset, capacity = 0, 0.0
     with trying_to(f"read {path}"), open(path, "rb") as file:
-        stream: BinaryIO = io.BufferedReader(_Inflated(file, kind)) if kind else file
+        stream: BinaryIO = io.BufferedReader(Inflated(file, kind)) if kind else file
         try:
             while header := stream.read(_HEADER.size):
                 length = _length(header, is_first=not offset and not kind)
                 end = offset + _HEADER.size + length + _CHECKSUM_SIZE
                 # The file may have grown since it was last measured.
                 if end > capacity and end > (capacity := _capacity(file, kind)):
-                    raise _Damage(f"the file ends before its {length} bytes do")
+                    raise Damage(f"the file ends before its {length} bytes do")
                 record = _read(stream, length)
                 if _checksum(record) != _read(stream, _CHECKSUM_SIZE):
-                    raise _Damage("its data fails its checksum")
+                    raise Damage("its data fails its checksum")
                 yield record
                 offset = end
-        except _Damage as damage:
+        except Damage as damage:
             where = f"byte {offset} of the uncompressed data" if kind else f"byte {offset}"
             raise DataLossError(f"{path} has a damaged record at {where}: {damage}.") from None
 

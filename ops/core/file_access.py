@@ -18,7 +18,7 @@ _READABLE: contextvars.ContextVar[frozenset[bytes] | None] = contextvars.Context
 
 @contextlib.contextmanager
 def confined_to(paths: Iterable[bytes]) -> Iterator[None]:
-    """Ops that are bound in the block can never write a file, nor read any but these."""
+    """Ops that are bound in the block can never write or list files, nor read any but these."""
     token = _READABLE.set(frozenset(paths))
     try:
         yield
@@ -40,6 +40,10 @@ class FileOp(Op):
             raise PermissionDeniedError(
                 f"a loaded model may read only its own assets, and {os.fsdecode(path)!r} is not one"
             )
+
+    def check_may_list(self) -> None:
+        if self._readable is not None:
+            raise PermissionDeniedError("a loaded model may not search for files")
 
     def check_may_write(self, path: str) -> None:
         if self._readable is not None:

@@ -14,6 +14,7 @@ from ...graph.registry import bind
 from ...graph.util.files import read_bytes
 from ..core.base import SCALAR, Array, Effect, Namespace, NoGradient, Shape, register_op
 from ..core.file_access import FileOp
+from ..io.origins import note_origin
 from ..state.variables import Handle, read
 from ..text.strings import parse_number
 from .vocabulary_files import vocabulary_lines
@@ -42,7 +43,8 @@ class ReadFile(_ReadsFile):
         return SCALAR
 
     def kernel(self, xp: Namespace, filename: Array) -> Array:
-        return np.array(self.contents(filename), object)
+        note_origin(contents := self.contents(filename), filename.item())
+        return np.array(contents, object)
 
 
 @register_op(inputs={"table_handle": "resource", "filename": "string"}, outputs={})
