@@ -1,5 +1,6 @@
-"""Reading and writing TFRecord files without a dataset."""
+"""Files, and TFRecord files without a dataset."""
 
+from funcgraph.io import gfile
 from funcgraph.library.io.records import (
     TFRecordCompressionType,
     TFRecordOptions,
@@ -7,4 +8,10 @@ from funcgraph.library.io.records import (
     tf_record_iterator,
 )
 
-__all__ = ["TFRecordCompressionType", "TFRecordOptions", "TFRecordWriter", "tf_record_iterator"]
+__all__ = [
+    "TFRecordCompressionType",
+    "TFRecordOptions",
+    "TFRecordWriter",
+    "gfile",
+    "tf_record_iterator",
+]

@@ -1,8 +1,9 @@
 """The few names of TensorFlow 1 that code for TensorFlow 2 still uses."""
 
+from funcgraph.compat import _v1_gfile as gfile
 from funcgraph.compat import _v1_io as io
-from funcgraph.compat import _v1_io as python_io
 from funcgraph.compat import _v1_logging as logging
+from funcgraph.compat import _v1_python_io as python_io
 from funcgraph.library.environment.compat import dimension_at_index, dimension_value
 from funcgraph.library.environment.v1 import (
     assign,
@@ -37,6 +38,7 @@ __all__ = [
     "enable_v2_tensorshape",
     "executing_eagerly",
     "executing_eagerly_outside_functions",
+    "gfile",
     "io",
     "logging",
     "name_scope",

@@ -76,3 +76,23 @@ def test_logging_goes_through_the_logger_with_the_callers_line(caplog):
             logging.log_if(logging.ERROR, "if %d", i == 4, i)
     assert caplog.messages == ["shown", "every 0", "first 0", "every 3", "if 4"]
     assert {record.pathname for record in caplog.records} == {__file__}
+
+
+def test_the_former_names_for_files_do_what_tensorflows_do(tf, tmp_path):
+    def program(v1, root):
+        gfile = v1.gfile
+        gfile.MakeDirs(f"{root}/a")
+        gfile.MkDir(dirname=f"{root}/b")
+        with v1.python_io.TFRecordWriter(f"{root}/a/x") as writer:
+            writer.write(b"record")
+        gfile.Copy(f"{root}/a/x", f"{root}/a/y")
+        gfile.Rename(f"{root}/a/y", newname=f"{root}/b/z")
+        gfile.Remove(f"{root}/a/x")
+        with gfile.Open(f"{root}/b/z", "rb") as file:
+            found = [file.read(), list(v1.io.tf_record_iterator(f"{root}/b/z"))]
+        found += [gfile.Stat(f"{root}/b/z").length, len(gfile.Glob(f"{root}/*/*"))]
+        gfile.DeleteRecursively(f"{root}/a")
+        found += [gfile.Exists(f"{root}/a"), gfile.IsDirectory(root), gfile.ListDirectory(root)]
+        return found, [files for _, _, files in gfile.Walk(root, in_order=False)]
+
+    assert program(v1, f"{tmp_path}/ours") == program(tf.compat.v1, f"{tmp_path}/theirs")
