@@ -1,3 +1,5 @@
-"""Set operations."""
+"""Operations on the sets along the last axis of a tensor."""
 
-__all__: list[str] = []
+from funcgraph.library.sparse.sets import difference, intersection, size, union
+
+__all__ = ["difference", "intersection", "size", "union"]

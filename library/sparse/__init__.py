@@ -1,1 +1,3 @@
-"""Sparse tensors and sets."""
+"""Sparse tensors. Importing any part lets the ordinary functions take them."""
+
+from . import overrides as overrides

@@ -178,6 +178,11 @@ def shaped(shape: Shape, indices: Any, values: Any, dense_shape: Any) -> SparseT
     return result
 
 
+def with_known_sizes(shape: Shape, indices: Tensor, values: Tensor, sizes: Tensor) -> SparseTensor:
+    """`shaped`, with a constant for the sizes if all are known, so that shape rules see them."""
+    return shaped(shape, indices, values, shape.as_list() if shape.is_fully_defined() else sizes)
+
+
 def with_rank(parts: Sequence[Tensor], rank: int | None) -> Sequence[Tensor]:
     """The three parts, checked and known to be those of a tensor of this rank, if one is given."""
     if rank is None:

@@ -1,4 +1,4 @@
-"""Ops that encode a sparse tensor as three strings: a TensorProto for each of its parts."""
+"""Ops that encode each part of a sparse tensor, as a serialized TensorProto or in a variant."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from ...graph.dtypes import MOVABLE, DType, as_dtype, int64, string
+from ...graph.dtypes import MOVABLE, DType, as_dtype, int64, string, variant
 from ...graph.errors import InvalidArgumentError, ShapeError
 from ...graph.serde.tensors import array_from_proto, array_to_packed_proto
 from ...protos.tensor_pb2 import TensorProto
@@ -20,11 +20,12 @@ from ..core.sparse_components import (
     sparse_shapes,
     sparse_sizes,
 )
+from ..lists.variants import EncodedRagged, boxed, unboxed
 from .matching import check_order
 
 _PARTS = {"sparse_indices": "int64", "sparse_values": "T", "sparse_shape": "int64"}
 _DECODED = _PARTS | {"sparse_values": "dtype"}
-_ENCODINGS = (string,)
+_ENCODINGS = (string, variant)
 
 _serializer = register_op(
     inputs=_PARTS, outputs={"serialized_sparse": "out_type"}, T=MOVABLE, out_type=_ENCODINGS
@@ -35,7 +36,12 @@ class _Serializing(OnComponents):
     out_type: DType = string
 
     def encoded(self, part: Array) -> Any:
+        if self.out_type is variant:
+            return EncodedRagged(part)
         return array_to_packed_proto(part).SerializeToString()
+
+    def result(self, encodings: Array) -> Any:
+        return unboxed(encodings) if self.out_type is variant else encodings
 
 
 @_serializer
@@ -47,7 +53,7 @@ class SerializeSparse(_Serializing):
         return Shape([3])
 
     def kernel(self, xp: Namespace, *parts: Array) -> Array:
-        return np.fromiter(map(self.encoded, parts), object)
+        return self.result(np.fromiter(map(self.encoded, parts), object))
 
 
 @_serializer
@@ -71,18 +77,28 @@ class SerializeManySparse(_Serializing):
             row[0] = self.encoded(indices[start:stop, 1:])
             row[1] = self.encoded(values[start:stop])
             row[2] = sizes
-        return result
+        return self.result(result)
 
 
-def _decoded(encoding: Any, dtype: DType) -> Array:
+def _parsed(encoding: bytes) -> Array:
     try:
         part = array_from_proto(TensorProto.FromString(encoding))
     except DecodeError:
         raise InvalidArgumentError("the strings are not a serialized sparse tensor") from None
-    if (found := as_dtype(part.dtype)) is not dtype:
-        raise InvalidArgumentError(f"expected a part of dtype {dtype.name}, but it is {found.name}")
     if 0 in part.strides:
         check_size(part.shape, part.itemsize)
+    return part
+
+
+def _decoded(encoding: Any, dtype: DType) -> Array:
+    if isinstance(encoding, bytes):
+        part = _parsed(encoding)
+    elif isinstance(encoding, EncodedRagged) and encoding.values is not None:
+        part = encoding.values
+    else:
+        raise InvalidArgumentError("the variants do not hold a sparse tensor")
+    if (found := as_dtype(part.dtype)) is not dtype:
+        raise InvalidArgumentError(f"expected a part of dtype {dtype.name}, but it is {found.name}")
     return part
 
 
@@ -104,6 +120,8 @@ class _Deserializing(OnComponents):
         return parts
 
     def kernel(self, xp: Namespace, serialized: Array) -> list[Array]:
+        if self.input_dtypes[0] is variant:
+            serialized = boxed(serialized)
         if not serialized.size:
             raise InvalidArgumentError("there must be at least one serialized sparse tensor")
         indices, values, dims = zip(*map(self.parts, serialized.reshape(-1, 3)), strict=True)

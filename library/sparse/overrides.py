@@ -1,0 +1,97 @@
+"""The ordinary functions that take a SparseTensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import overrides
+from ...executor.core.op_functions import emit
+from ...executor.core.operators import Operand
+from ...executor.core.tensor import Tensor
+from ...graph.dtypes import int32, int64
+from ...tracing.signature import nest
+from ..array import shaping
+from ..control import printing
+from ..core.casts import cast
+from ..math import elementwise, segments
+from .entries import check_counting, sparse_weights
+from .tensor import SparseTensor, components
+
+_FIRST: Any = {0: SparseTensor}
+# Those that TensorFlow applies to the stored values alone.
+_ON_VALUES = (
+    *("abs", "asin", "asinh", "atan", "atanh", "bessel_i0e", "bessel_i1e", "erf"),
+    *("negative", "sign", "sin", "sqrt", "square", "tan", "tanh"),
+)
+
+
+def _apply_to_values(api: Callable[..., Tensor]) -> None:
+    @overrides(api, _FIRST)
+    def apply(x: SparseTensor, *args: Any, **kwargs: Any) -> SparseTensor:
+        return x.with_values(api(x.values, *args, **kwargs))
+
+
+for _api in (cast, *(getattr(elementwise, name) for name in _ON_VALUES)):
+    _apply_to_values(_api)
+
+
+@overrides(elementwise.multiply, {"x": Operand, "y": SparseTensor})
+def _multiply(x: Operand, y: SparseTensor) -> SparseTensor:
+    return y * x
+
+
+@overrides(shaping.shape, _FIRST)
+def _shape(input: SparseTensor, out_type: Any = None) -> Tensor:
+    return cast(input.dense_shape, out_type or int32)
+
+
+@overrides(shaping.size, _FIRST)
+def _size(input: SparseTensor, out_type: Any = None) -> Tensor:
+    return cast(emit.Prod(input.dense_shape, 0), out_type or int32)
+
+
+@overrides(shaping.rank, _FIRST)
+def _rank(input: SparseTensor) -> Tensor:
+    return emit.Size(input.dense_shape)
+
+
+@overrides(segments.bincount, _FIRST)
+def _bincount(
+    arr: SparseTensor,
+    weights: Any = None,
+    minlength: Any = None,
+    maxlength: Any = None,
+    dtype: Any = int32,
+    name: str | None = None,
+    axis: int | None = None,
+    binary_output: bool = False,
+) -> Tensor:
+    check_counting(weights, axis, binary_output)
+    values = arr.values if arr.dtype is int64 else cast(arr.values, int32)
+    weights = sparse_weights(arr, weights)
+    totals = segments.bincount(values, weights, minlength, maxlength, dtype, name, 0, binary_output)
+    if axis != -1:
+        return totals
+    size = emit.Size(totals, out_type=values.dtype)
+    weights = convert_to_tensor([], dtype) if weights is None else weights
+    return emit.SparseBincount(
+        arr.indices, values, arr.dense_shape, size, weights, binary_output=binary_output
+    )
+
+
+@overrides(printing.print, {"inputs": list[Any]})
+def _print(*inputs: Any, **kwargs: Any) -> Any:
+    def as_text(x: Any) -> Any:
+        if not isinstance(x, SparseTensor):
+            return x
+        template = "'SparseTensor(indices={}, values={}, shape={})'"
+        summarize = kwargs.get("summarize")
+        return emit.StringFormat(
+            components(x), template=template, placeholder="{}", summarize=summarize
+        )
+
+    if not any(isinstance(x, SparseTensor) for x in nest.flatten(inputs, expand=False)):
+        return NotImplemented
+    return printing.print(*nest.map_structure(as_text, inputs, expand=False), **kwargs)
