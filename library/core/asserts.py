@@ -183,6 +183,7 @@ def assert_rank(x: Any, rank: Any, message: Any = None, name: str | None = None)
     assert_rank_in(x, [rank], message, name)
 
 
+@dispatchable
 def assert_rank_in(x: Any, ranks: Any, message: Any = None, name: str | None = None) -> None:
     """Raise an error unless `x` has one of these ranks."""
     x, ranks = convert_to_tensor(x), [_as_rank(rank) for rank in ranks]
@@ -190,6 +191,7 @@ def assert_rank_in(x: Any, ranks: Any, message: Any = None, name: str | None = N
     _require_of_shape(emit.Any(emit.Rank(x) == ranks, 0), claim, x, message, name)
 
 
+@dispatchable
 def assert_rank_at_least(x: Any, rank: Any, message: Any = None, name: str | None = None) -> None:
     """Raise an error unless `x` has this rank or a higher one."""
     x, rank = convert_to_tensor(x), _as_rank(rank)

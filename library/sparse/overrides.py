@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.dispatch import overrides
@@ -14,6 +14,7 @@ from ...graph.dtypes import int32, int64
 from ...tracing.signature import nest
 from ..array import shaping
 from ..control import printing
+from ..core import asserts
 from ..core.casts import cast
 from ..math import elementwise, segments
 from .entries import check_counting, sparse_weights
@@ -33,6 +34,15 @@ def _apply_to_values(api: Callable[..., Tensor]) -> None:
         return x.with_values(api(x.values, *args, **kwargs))
 
 
+def _check_the_shape(api: Callable[..., None]) -> None:
+    @overrides(api, _FIRST)
+    def check(x: SparseTensor, *args: Any, **kwargs: Any) -> None:
+        # A broadcast scalar has the shape, and takes no memory.
+        api(emit.BroadcastTo(False, x.dense_shape), *args, **kwargs)
+
+
+_check_the_shape(asserts.assert_rank_in)
+_check_the_shape(asserts.assert_rank_at_least)
 for _api in (cast, *(getattr(elementwise, name) for name in _ON_VALUES)):
     _apply_to_values(_api)
 
@@ -81,17 +91,19 @@ def _bincount(
     )
 
 
-@overrides(printing.print, {"inputs": list[Any]})
-def _print(*inputs: Any, **kwargs: Any) -> Any:
-    def as_text(x: Any) -> Any:
-        if not isinstance(x, SparseTensor):
-            return x
-        template = "'SparseTensor(indices={}, values={}, shape={})'"
-        summarize = kwargs.get("summarize")
-        return emit.StringFormat(
-            components(x), template=template, placeholder="{}", summarize=summarize
-        )
+class _Shown(NamedTuple):
+    indices: Any
+    values: Any
+    shape: Any
 
-    if not any(isinstance(x, SparseTensor) for x in nest.flatten(inputs, expand=False)):
+    def __repr__(self) -> str:
+        return "'SparseTensor(indices={}, values={}, shape={})'".format(*self)
+
+
+@overrides(printing.print, {"inputs": Any})
+def _print(*inputs: Any, **kwargs: Any) -> Any:
+    leaves = nest.flatten(inputs, expand=False)
+    if all(not isinstance(x, SparseTensor) for x in leaves):
         return NotImplemented
-    return printing.print(*nest.map_structure(as_text, inputs, expand=False), **kwargs)
+    shown = (_Shown(*components(x)) if isinstance(x, SparseTensor) else x for x in leaves)
+    return printing.print(*nest.fill(inputs, shown, expand=False), **kwargs)

@@ -15,6 +15,7 @@ from ..core.base import (
     GradValue,
     Namespace,
     Shape,
+    TensorType,
     register_op,
     zeros_if_none,
 )
@@ -61,12 +62,14 @@ class _FillingRows(OnComponents):
 class SparseFillEmptyRows(_FillingRows):
     """Gives each empty row one entry. Also says which rows, and where the old entries went."""
 
-    def shape(self, indices: Shape, values: Shape, dims: Shape, default: Shape) -> list[Shape]:
+    hinted = ("dense_shape",)
+
+    def shape(self, indices: Shape, values: Shape, dims: TensorType, default: Shape) -> list[Shape]:
         default.with_rank(0)
-        count, rank = sparse_sizes(indices, values, dims)
+        count, rank = sparse_sizes(indices, values, dims.shape)
         if rank == 0:
             raise ShapeError("a sparse tensor of rank 0 has no rows")
-        return [Shape([None, rank]), VECTOR, VECTOR, Shape([count])]
+        return [Shape([None, rank]), VECTOR, Shape([dims.as_shape()[0]]), Shape([count])]
 
     def kernel(
         self, xp: Namespace, indices: Array, values: Array, dims: Array, default: Array

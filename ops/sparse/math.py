@@ -198,14 +198,21 @@ class _Reducing(OnComponents):
     keep_dims: bool = False
 
     combine: ClassVar[np.ufunc]
+    hinted = ("input_shape", "reduction_axes")
     checked = ("input_indices",)
 
-    def shape(self, indices: Shape, values: Shape, dims: Shape, axes: Shape) -> Any:
-        _, rank = sparse_sizes(indices, values, dims)
-        axes.with_rank_at_most(1)
-        if self.returns_bare:
-            return Shape.unknown(rank) if self.keep_dims else UNKNOWN
-        return sparse_shapes(None, rank if self.keep_dims else None)
+    def shape(self, indices: Shape, values: Shape, dims: TensorType, axes: TensorType) -> Any:
+        _, rank = sparse_sizes(indices, values, dims.shape)
+        axes.shape.with_rank_at_most(1)
+        result = Shape.unknown(rank) if self.keep_dims else UNKNOWN
+        if rank is not None and axes.value is not None:
+            reduced = {normalize_axis(axis, rank) for axis in axes.value.ravel().tolist()}
+            sizes = enumerate(dims.as_shape().with_rank(rank))
+            if self.keep_dims:
+                result = Shape(1 if axis in reduced else size for axis, size in sizes)
+            else:
+                result = Shape(size for axis, size in sizes if axis not in reduced)
+        return result if self.returns_bare else sparse_shapes(None, result.rank)
 
     def kernel(self, xp: Namespace, indices: Array, values: Array, dims: Array, axes: Array) -> Any:
         check_indices(indices, dims)

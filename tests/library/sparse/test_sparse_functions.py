@@ -146,6 +146,9 @@ def test_static_shapes_are_right_and_say_as_much_as_tensorflows(tf, program, sha
         "tf.SparseTensor([[0, 0]], [1], [3])",
         "tf.SparseTensor(tf.constant([[0]]), [1], [3])",
         "tf.exp(x)",
+        "tf.debugging.assert_rank(x, 3)",
+        "tf.debugging.assert_rank_at_least(x, 3)",
+        "tf.debugging.assert_type(x, tf.int32)",
         "x * x",
         "sp.to_dense(A)",
         "sp.add(A, A)",
@@ -192,6 +195,13 @@ def test_retain_checks_a_length_that_is_known_only_when_it_runs():
     retain = fg.function(fg.sparse.retain)
     with pytest.raises(fg.errors.InvalidArgumentError, match="one element for each value"):
         retain(fg.sparse.from_dense(A), fg.constant([True]))
+
+
+def test_a_huge_shape_costs_nothing():
+    x = fg.SparseTensor([[5, 10**9 - 1]], [2.0], [10**9, 10**9])
+    fg.debugging.assert_rank(x, 2)
+    y = fg.sparse.softmax(fg.sparse.transpose(fg.sparse.add(x, x / 2)))
+    assert_same([y.indices, fg.sparse.reduce_sum(y)], [np.int64([[10**9 - 1, 5]]), np.float32(1)])
 
 
 def test_mask_drops_rows_of_indexed_slices():

@@ -78,6 +78,14 @@ def test_gradients_flow_through_a_call_and_a_loop():
     assert_same(tape.gradient(total, x.values), np.float32([3, 12, 27]))
 
 
+def test_map_fn_takes_and_gives_sparse_rows():
+    def doubled(x):
+        return fg.map_fn(lambda row: row * 2, x)
+
+    for run in (doubled, fg.function(doubled)):
+        assert_same(fg.sparse.to_dense(run(fg.sparse.from_dense(DENSE))), DENSE * 2)
+
+
 def test_the_spec_is_tensorflows(tf):
     for shape in (None, [], [None, 3]):
         ours, theirs = (m.SparseTensorSpec(shape, m.int32) for m in (fg, tf))
