@@ -58,7 +58,7 @@ def get_registered_schemes() -> list[str]:
 
 
 def glob(pattern: AnyPath | Iterable[AnyPath]) -> list[str]:
-    """The paths that match a pattern, sorted, or those of each of several patterns in turn."""
+    """The paths that match a pattern, or each of several in turn. They are not sorted."""
     patterns = [pattern] if isinstance(pattern, str | bytes | os.PathLike) else pattern
     return [path for each in patterns for path in matching_paths(each)]
 

@@ -26,7 +26,7 @@ def _in_pythons_syntax(match: re.Match[str]) -> str:
 
 
 def matching_paths(pattern: AnyPath) -> list[str]:
-    """The files and folders that match, hidden ones too, in sorted order."""
+    """The files and folders that match, hidden ones too, in the order of the file system."""
     local = local_path(pattern)
     prefix = os.fsdecode(pattern).removesuffix(local)
     if _SPECIAL.search(local):
@@ -35,4 +35,4 @@ def matching_paths(pattern: AnyPath) -> list[str]:
         if _SPECIAL.search(local.partition("/")[0]):
             local = os.path.join(os.curdir, local)
     found = glob.glob(_ESCAPE_OR_SET.sub(_in_pythons_syntax, local), include_hidden=True)
-    return [prefix + path for path in sorted(found)]
+    return [prefix + path for path in found]

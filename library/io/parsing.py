@@ -182,9 +182,10 @@ def _sparse_feature(key: str, feature: SparseFeature, stored: Parsed) -> SparseT
     # The last axis of a stored feature only counts its values.
     indices = emit.ConcatV2([values.indices[:, :-1], *(x.values[:, None] for x in axes)], 1)
     shape = emit.ConcatV2([values.dense_shape[:-1], emit.Pack([cast(x, int64) for x in sizes])], 0)
-    if feature.already_sorted:
-        return SparseTensor(indices, values.values, shape)
-    return SparseTensor(*emit.several.SparseReorder(indices, values.values, shape), shape)
+    entries = values.values
+    if not feature.already_sorted:
+        indices, entries = emit.several.SparseReorder(indices, entries, shape)
+    return SparseTensor(indices, entries, shape)
 
 
 def _ragged_feature(key: str, feature: RaggedFeature, stored: Parsed) -> Any:

@@ -58,7 +58,7 @@ class TFRecordOptions:
     @classmethod
     def get_compression_type_string(cls, options: Any) -> str:
         """The "GZIP", "ZLIB" or "" that options, a name or a number stand for."""
-        kind = options.compression_type if isinstance(options, TFRecordOptions) else options
+        kind: Any = options.compression_type if isinstance(options, TFRecordOptions) else options
         name: str = cls.compression_type_map.get(kind or 0, kind)
         if name and name not in WRAPPERS:
             raise ValueError(f'compression_type must be "GZIP", "ZLIB" or "", not {kind!r}.')

@@ -128,7 +128,8 @@ class DecodeCSV(OnStrings):
         for number, row in enumerate(rows):
             if len(row) != len(defaults):
                 raise InvalidArgumentError(
-                    f"expected {len(defaults)} fields, but record {number} has {len(row)}"
+                    f"expected {len(defaults)} fields, but record {number} has {len(row)} "
+                    f"with the delimiter {self.field_delim!r}: {records.flat[number][:80]!r}"
                 )
         return [
             np.array(self.column(rows, place, default), default.dtype).reshape(records.shape)
@@ -151,7 +152,8 @@ class DecodeCSV(OnStrings):
         while position < end and not (self.select_cols and len(found) > self.select_cols[-1]):
             if not (match := self.field.match(record, position)):
                 raise InvalidArgumentError(
-                    f"field {len(found)} of {record!r} has a stray quote or line break"
+                    f"field {len(found)} of {record[:200]!r} has a stray quote or line break; "
+                    "a record must come without its line's end"
                 )
             found.append(match[2] or (match[1] or b"").replace(b'""', b'"'))
             position = match.end()
@@ -163,7 +165,12 @@ class DecodeCSV(OnStrings):
         dtype, values = self.OUT_TYPE[place], []
         for number, row in enumerate(rows):
             if (field := row[place]) and field != self.na_value:
-                values.append(field if dtype is dtypes.string else parse_number(field, dtype))
+                try:
+                    values.append(field if dtype is dtypes.string else parse_number(field, dtype))
+                except InvalidArgumentError as error:
+                    raise InvalidArgumentError(
+                        f"field {place} of record {number}: {error}"
+                    ) from None
             elif default.size:
                 values.append(default.item())
             else:

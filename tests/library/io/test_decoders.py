@@ -75,3 +75,16 @@ def test_a_type_comes_from_an_import_or_a_file_that_a_loaded_model_may_not_read(
     fg.saved_model.save(model, tmp_path / "model")
     with pytest.raises(fg.errors.PermissionDeniedError, match="only its own assets"):
         fg.saved_model.load(tmp_path / "model").f()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("3;4", "record 1 has 1 with the delimiter b',': b'3;4'"),
+        ('3,"1,234.5"', "field 1 of record 1: .*'1,234.5' to float32"),
+        ("3,4\r\n", "without its line's end"),
+    ],
+)
+def test_a_csv_record_in_another_form_is_refused_with_the_cause(line, cause):
+    with pytest.raises(fg.errors.InvalidArgumentError, match=cause):
+        fg.io.decode_csv(["1,2", line], [0, 0.0])

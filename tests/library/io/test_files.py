@@ -58,7 +58,7 @@ def test_patterns_match_what_they_do_in_tensorflow(tf, tmp_path):
     patterns += ["s\\[1\\]", "s[1]", "A\\*", "no/*", "", "a.txt", "d/../a.*", "[a-", "{a,b}.txt"]
     patterns += [f"{tmp_path}/*/*/*", f"file://{tmp_path}/a*"]
     for pattern in patterns:
-        assert fg.io.gfile.glob(pattern) == sorted(tf.io.gfile.glob(pattern)), pattern
+        assert sorted(fg.io.gfile.glob(pattern)) == sorted(tf.io.gfile.glob(pattern)), pattern
     assert list(fg.io.matching_files(patterns).numpy()) == list(tf.io.matching_files(patterns))
     with pytest.raises(fg.errors.UnimplementedError, match="named class"):
         fg.io.gfile.glob("[[:digit:]]")
