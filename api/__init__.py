@@ -17,51 +17,19 @@ from funcgraph._linalg import *
 from funcgraph._math import *
 from funcgraph._observing import *
 from funcgraph._ordering import *
+from funcgraph._tensorflow import installation as _installation
+from funcgraph._tensorflow.installation import install_as_tensorflow as install_as_tensorflow
 from funcgraph.dtypes import *
 
 __version__ = "0.1.0"
 
-_NAMESPACES = (
-    *(
-        "audio",
-        "autograph",
-        "bitwise",
-        "compat",
-        "config",
-        "debugging",
-        "dtypes",
-        "errors",
-    ),
-    *(
-        "experimental",
-        "image",
-        "io",
-        "linalg",
-        "lookup",
-        "math",
-        "nest",
-        "nn",
-    ),
-    *(
-        "passes",
-        "quantization",
-        "ragged",
-        "random",
-        "raw_ops",
-        "saved_model",
-        "sets",
-        "signal",
-    ),
-    *(
-        "sparse",
-        "strings",
-        "summary",
-        "test",
-        "train",
-        "types",
-        "version",
-    ),
-)
+_NAMESPACES = [
+    *("audio", "autodiff", "autograph", "bitwise", "compat", "config", "data", "debugging"),
+    *("distribute", "dtypes", "errors", "experimental", "image", "io", "linalg", "lookup"),
+    *("math", "nest", "nn", "passes", "quantization", "ragged", "random", "raw_ops"),
+    *("saved_model", "sets", "signal", "sparse", "strings", "summary", "test", "train"),
+    *("types", "version"),
+]
 # The top-level names that load on first use too, by their module.
 _DEFERRED = {
     "_environment": [
@@ -80,23 +48,35 @@ _DEFERRED = {
         *("fftnd", "ifftnd", "irfftnd", "rfftnd", "random_index_shuffle", "timestamp"),
         *("conv2d_backprop_filter_v2", "conv2d_backprop_input_v2", "grad_pass_through"),
     ],
+    "_transforms": ["AggregationMethod", "gradients", "hessians", "recompute_grad"],
     "_sparse": ["SparseTensor", "SparseTensorSpec", "edit_distance"],
     "executor.remote.worker.server": ["Server"],
 }
 _MODULE_OF = {name: module for module, names in _DEFERRED.items() for name in names}
+# These make funcgraph stand for TensorFlow, so `dir` leaves them out.
+_FROM_KERAS = ("initializers", "losses", "metrics", "optimizers")
 _OUT_OF_SCOPE = {
-    **dict.fromkeys(("keras", "losses", "metrics", "optimizers", "initializers"), "Keras"),
-    **dict.fromkeys(("Session", "placeholder"), "The TensorFlow 1 API"),
-    "data": "tf.data",
+    **dict.fromkeys(
+        ("Graph", "Session", "get_default_graph", "get_variable", "placeholder", "variable_scope"),
+        "TensorFlow 1's graph mode",
+    ),
+    **dict.fromkeys(("contrib", "estimator", "feature_column", "queue"), "This TensorFlow 1 API"),
+    **dict.fromkeys(("load_library", "load_op_library"), "Loading native ops"),
+    "dtensor": "DTensor",
+    "lite": "Converting to TensorFlow Lite",
+    "tpu": "The TPU",
 }
 
 if _typing.TYPE_CHECKING:
     from funcgraph import audio as audio
+    from funcgraph import autodiff as autodiff
     from funcgraph import autograph as autograph
     from funcgraph import bitwise as bitwise
     from funcgraph import compat as compat
     from funcgraph import config as config
+    from funcgraph import data as data
     from funcgraph import debugging as debugging
+    from funcgraph import distribute as distribute
     from funcgraph import dtypes as dtypes
     from funcgraph import errors as errors
     from funcgraph import experimental as experimental
@@ -126,6 +106,7 @@ if _typing.TYPE_CHECKING:
     from funcgraph._ragged import *
     from funcgraph._rare_ops import *
     from funcgraph._sparse import *
+    from funcgraph._transforms import *
     from funcgraph.executor.remote.worker.server import Server as Server
     from funcgraph.library.extension.optional import OptionalSpec as OptionalSpec
 else:
@@ -136,6 +117,10 @@ else:
         if name in _MODULE_OF:
             module = _importlib.import_module(f"funcgraph.{_MODULE_OF[name]}")
             return globals().setdefault(name, getattr(module, name))
+        if name == "keras":
+            return _installation.keras()
+        if name in _FROM_KERAS:
+            return getattr(_installation.keras(), name)
         if name == "__all__":
             return [name for name in __dir__() if not name.startswith("_")]
         if name in _OUT_OF_SCOPE:

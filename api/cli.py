@@ -9,11 +9,11 @@ import sys
 from collections.abc import Sequence
 
 import funcgraph
-from funcgraph._commands import dump, run, show, worker
+from funcgraph._commands import dump, execute, run, show, worker
 from funcgraph._commands.terminal import printable
 from funcgraph.graph.errors import OpError, UnavailableError, UnimplementedError
 
-_COMMANDS = {"show": show, "run": run, "dump": dump, "worker": worker}
+_COMMANDS = {"exec": execute, "show": show, "run": run, "dump": dump, "worker": worker}
 
 # The last two are what a shell reports for a program that SIGINT or SIGPIPE has ended.
 UNREACHABLE, MISTAKE, UNSUPPORTED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
@@ -35,10 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_flags(
             commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         )
-    arguments = parser.parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    # What follows `exec` is Python's to parse.
+    is_exec = list(argv[:1]) == ["exec"] and list(argv[1:2]) not in (["-h"], ["--help"])
+    arguments = parser.parse_args(argv[:1] if is_exec else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        if is_exec:
+            execute.run(argv[1:])
         arguments.run(arguments)
         sys.stdout.flush()
     except OpError as error:

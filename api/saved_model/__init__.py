@@ -1,5 +1,6 @@
 """Loading and saving SavedModels."""
 
+from funcgraph.saved_model import experimental
 from funcgraph.storage.models.assets import Asset
 from funcgraph.storage.models.load.loader import load
 from funcgraph.storage.models.load.model_files import contains_saved_model
@@ -51,6 +52,7 @@ __all__ = [
     "Asset",
     "SaveOptions",
     "contains_saved_model",
+    "experimental",
     "load",
     "save",
 ]

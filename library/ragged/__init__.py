@@ -4,6 +4,7 @@ from . import (  # noqa: F401
     broadcasting,
     flat_functions,
     gathering,
+    images,
     matmul,
     printing,
     reductions,

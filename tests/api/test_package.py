@@ -20,7 +20,7 @@ assert "tensorflow" not in sys.modules
     assert (result.returncode, result.stdout, result.stderr) == (0, b"", b"")
 
 
-@pytest.mark.parametrize("name", ["keras", "data", "Session"])
+@pytest.mark.parametrize("name", ["Session", "estimator", "lite"])
 def test_what_is_out_of_scope_says_so(name):
     with pytest.raises(AttributeError, match="out of funcgraph's scope"):
         getattr(fg, name)

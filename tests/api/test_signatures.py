@@ -34,6 +34,7 @@ OUR_OWN = {
     "errors.InaccessibleTensorError",
     "errors.ShapeError",
     "from_jax",
+    "install_as_tensorflow",
     "join_cluster",
     "load_graph",
     "parse_server_def",

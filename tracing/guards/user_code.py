@@ -15,6 +15,9 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+# In the globals of a module that is ours under another name.
+OURS = "__funcgraph__"
+
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib") + os.sep, "<frozen ")
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _NUMERICAL_PACKAGES = {"jax", "jaxlib", "ml_dtypes", "numpy", "scipy"}
@@ -47,6 +50,8 @@ class Author(enum.Enum):
 
 def author_of(namespace: Mapping[str, Any]) -> Author:
     """Whose module has these globals. One that imports funcgraph is the user's, wherever it is."""
+    if OURS in namespace:
+        return Author.FUNCGRAPH
     name, file = str(namespace.get("__name__")), namespace.get("__file__")
     author = _author(name.partition(".")[0], file if isinstance(file, str) else None)
     if author is not None:

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import funcgraph as fg
-import funcgraph.library.ragged.images
 from support.compare import assert_like_tensorflow
 from support.samples import floats
 

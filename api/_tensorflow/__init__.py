@@ -1,0 +1,1 @@
+"""What `import tensorflow` gives, once that has been asked for."""

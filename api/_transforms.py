@@ -1,0 +1,3 @@
+"""The top-level names for gradients of graphs."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Automatic differentiation."""
+
+__all__: list[str] = []

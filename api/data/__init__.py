@@ -1,0 +1,3 @@
+"""Input pipelines."""
+
+__all__: list[str] = []

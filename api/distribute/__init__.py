@@ -1,0 +1,3 @@
+"""Distribution strategies."""
+
+__all__: list[str] = []

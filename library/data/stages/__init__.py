@@ -1,0 +1,1 @@
+"""The sources and transformations of datasets."""

@@ -1,0 +1,1 @@
+"""Batching: from a graph for one row to a graph for all."""
