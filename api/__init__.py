@@ -34,7 +34,7 @@ _NAMESPACES = [
 _DEFERRED = {
     "_environment": [
         *("DeviceSpec", "VariableAggregation", "VariableSynchronization", "get_logger"),
-        *("register_tensor_conversion_function", "variable_creator_scope", "CriticalSection"),
+        *("register_tensor_conversion_function", "variable_creator_scope"),
     ],
     "library.extension.optional": ["OptionalSpec"],
     "_ragged": [

@@ -4,8 +4,10 @@ import typing as _typing
 
 import funcgraph as _top_level
 from funcgraph.library.environment.v1 import enable_v2_behavior
+from funcgraph.tracing.guards.user_code import OURS as _OURS
 
 __all__ = ["enable_v2_behavior"]
+globals()[_OURS] = True
 __version__ = _top_level.__version__
 
 

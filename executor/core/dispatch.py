@@ -25,30 +25,53 @@ class Override(NamedTuple):
     target: Function
 
 
-_OWN: dict[Function, list[Override]] = {}
-# Those that all elementwise functions share, by the number of their operands.
+class _Api(NamedTuple):
+    signature: Callable[[], inspect.Signature]
+    shared: list[Override]
+    own: list[Override]
+
+
+_APIS: dict[Function, _Api] = {}
+# The overrides that all elementwise functions share, by the number of their operands.
 _ELEMENTWISE: dict[int, list[Override]] = {1: [], 2: []}
 _ASSERTIONS: list[Override] = []
 # The elementwise functions of two operands, among which Python's operators find theirs by name.
 BINARY: dict[str, Function] = {}
 
 
-def _dispatching(function: Api, shared: list[Override]) -> Api:
-    own: list[Override] = []
-    signature = functools.cache(functools.partial(inspect.signature, function))
+def overridden(api: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """What the latest override that takes this call gives, or NotImplemented."""
+    signature, shared, own = _APIS[api]
+    call = signature().bind(*args, **kwargs)
+    for override in reversed([*shared, *own]):
+        if _accepts(override, call) and (result := override.run(api, call)) is not NotImplemented:
+            return result
+    return NotImplemented
 
+
+def _declare(api: Function, shared: list[Override]) -> _Api:
+    _APIS[api] = _Api(functools.cache(functools.partial(inspect.signature, api)), shared, [])
+    return _APIS[api]
+
+
+def declare_elementwise(api: Api, operand_count: int) -> Api:
+    """For a function that asks `overridden` itself, to spare its dense calls a frame."""
+    _declare(api, _ELEMENTWISE[operand_count])
+    if operand_count == 2:
+        BINARY[api.__name__] = api
+    return api
+
+
+def _dispatching(function: Api, shared: list[Override]) -> Api:
     @functools.wraps(function)
     def api(*args: Any, **kwargs: Any) -> Any:
-        if (own or shared) and (_has_composite(args) or _has_composite(kwargs.values())):
-            call = signature().bind(*args, **kwargs)
-            for override in reversed([*shared, *own]):
-                if _accepts(override, call):
-                    result = override.run(api, call)
-                    if result is not NotImplemented:
-                        return result
+        if (own or shared) and _has_composite((*args, *kwargs.values()) if kwargs else args):
+            result = overridden(api, *args, **kwargs)
+            if result is not NotImplemented:
+                return result
         return function(*args, **kwargs)
 
-    _OWN[api] = own
+    own = _declare(api, shared).own
     return typing.cast(Api, api)
 
 
@@ -74,7 +97,7 @@ def binary_assertion(function: Api) -> Api:
 
 
 def is_dispatchable(api: Function) -> bool:
-    return api in _OWN
+    return api in _APIS
 
 
 def overrides(api: Function, *signatures: Mapping[Any, Any]) -> Callable[[Api], Api]:
@@ -92,7 +115,7 @@ def overrides(api: Function, *signatures: Mapping[Any, Any]) -> Callable[[Api], 
                 call.arguments.pop("name", None)
             return target(*call.args, **call.kwargs)
 
-        _OWN[api] += [Override(signature, run, target) for signature in signatures]
+        _APIS[api].own.extend(Override(signature, run, target) for signature in signatures)
         return target
 
     return register
@@ -128,7 +151,7 @@ def _overrides_all(table: list[Override], operand_types: tuple[Any, ...]) -> Cal
 def unregister(is_gone: Callable[[Function], bool]) -> int:
     """Remove the overrides whose registered function meets the test, and count them."""
     count = 0
-    for table in (*_OWN.values(), *_ELEMENTWISE.values(), _ASSERTIONS):
+    for table in (*(api.own for api in _APIS.values()), *_ELEMENTWISE.values(), _ASSERTIONS):
         kept = [override for override in table if not is_gone(override.target)]
         count += len(table) - len(kept)
         table[:] = kept

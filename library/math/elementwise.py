@@ -8,9 +8,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
 from ...executor.composite.indexed_slices import IndexedSlices, map_values
+from ...executor.core.composite import Composite
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol
-from ...executor.core.dispatch import binary_elementwise, dispatchable, unary_elementwise
+from ...executor.core.dispatch import (
+    binary_elementwise,
+    declare_elementwise,
+    dispatchable,
+    overridden,
+    unary_elementwise,
+)
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
@@ -31,18 +38,29 @@ class BinaryFunction(Protocol):
 
 def _unary(public_name: str, op_name: str) -> UnaryFunction:
     def function(x: Any, name: str | None = None) -> Tensor:
-        return thread.context.execute(op_name, (x,), name=name)[0]
+        found = overridden(function, x, name) if isinstance(x, Composite) else NotImplemented
+        return (
+            thread.context.execute(op_name, (x,), name=name)[0]
+            if found is NotImplemented
+            else found
+        )
 
     _describe(function, public_name, op_name)
-    return unary_elementwise(function)
+    return declare_elementwise(function, 1)
 
 
 def _binary(public_name: str, op_name: str) -> BinaryFunction:
     def function(x: Any, y: Any, name: str | None = None) -> Tensor:
-        return thread.context.execute(op_name, (x, y), name=name)[0]
+        has_composite = isinstance(x, Composite) or isinstance(y, Composite)
+        found = overridden(function, x, y, name) if has_composite else NotImplemented
+        return (
+            thread.context.execute(op_name, (x, y), name=name)[0]
+            if found is NotImplemented
+            else found
+        )
 
     _describe(function, public_name, op_name)
-    return binary_elementwise(function)
+    return declare_elementwise(function, 2)
 
 
 def _describe(function: Any, public_name: str, op_name: str) -> None:

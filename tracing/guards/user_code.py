@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -57,8 +57,10 @@ def author_of(namespace: Mapping[str, Any]) -> Author:
     if author is not None:
         return author
     api = sys.modules["funcgraph"]
-    ours = {id(api), id(api.function), id(sys.modules.get("funcgraph.compat.v2", api))}
-    uses_api = not ours.isdisjoint(map(id, list(namespace.values())))
+    uses_api = any(
+        x is api or x is api.function or (type(x) is ModuleType and OURS in vars(x))
+        for x in list(namespace.values())
+    )
     return Author.USER if uses_api else Author.FOREIGN
 
 

@@ -19,6 +19,7 @@ from ...executor.eager.variable import Variable
 from ...graph.dtypes import DType
 from ...graph.shapes import Shape
 from ...graph.types import TensorType
+from ..signature import nest
 from ..signature.arguments import describe_constant
 from .user_code import Author, author_of_class, is_immutable_class, once_per_object
 
@@ -137,7 +138,7 @@ def is_plain_object(value: Any) -> bool:
         return False
     if issubclass(kind, Composite):
         return kind._is_mutable  # type: ignore[no-any-return]
-    if author_of_class(kind) is not Author.USER:
+    if author_of_class(kind) is not Author.USER and not issubclass(kind, nest.Leaf):
         return dataclasses.is_dataclass(kind)
     return not any(vars(base).get("__slots__") for base in kind.__mro__)
 

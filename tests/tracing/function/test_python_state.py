@@ -416,3 +416,16 @@ def test_module_with_functions_is_copied_with_its_own_variables(duplicate):
     twin.wrapped(), twin.bound()
     assert (original.n.numpy(), twin.n.numpy()) == (11, 22)
     assert duplicate(Stepper.decorated) is Stepper.decorated
+
+
+def test_bare_module_that_a_call_stores_has_that_calls_tensors():
+    state = {}
+
+    @fg.function
+    def store(x):
+        state["latest"] = fg.Module()
+        state["latest"].doubled = x * 2
+
+    for value in (1.0, 2.0):
+        store(fg.constant(value))
+        assert float(state["latest"].doubled) == 2 * value
