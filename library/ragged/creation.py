@@ -65,7 +65,7 @@ def constant(
     is_too_shallow = scalars and depth < rank and (ragged_rank or (inner and not depth))
     if ragged_rank < 0 or is_too_shallow or (ragged_rank and inner is not None and depth > rank):
         raise ValueError(
-            f"Lists nested {depth} deep do not fit ragged_rank {ragged_rank} and inner_shape {inner}."
+            f"Lists {depth} deep do not fit ragged_rank {ragged_rank} and inner_shape {inner}."
         )
     if ragged_rank == 0:
         return tensors.constant(pylist, dtype, inner)

@@ -223,11 +223,10 @@ def _bincount(
     if axis != -1:
         return overall
     arr.shape.assert_has_rank(2)
-    counts = emit.RaggedBincount(
+    return emit.RaggedBincount(
         cast(arr.row_splits, dtypes.int64),
         cast(values, dtypes.int64),
         emit.Size(overall, out_type=dtypes.int64),
         convert_to_tensor([], dtype) if weights is None else weights,
         binary_output=binary_output,
     )
-    return counts

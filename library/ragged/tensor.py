@@ -291,9 +291,13 @@ class RaggedTensorSpec(BatchableTypeSpec):
             Tsplits=self.row_splits_dtype,
         )
         specs = self._component_specs
-        if splits and (inner := specs[0].shape[1:]).is_fully_defined() and inner.rank:
-            # With no rows, the variant cannot tell the inner sizes.
-            values = emit.Reshape(values, [emit.Shape(values)[0], *inner])
+        if (rank := specs[0].shape.rank or 0) > 1:
+            # A variant of no rows gives an empty vector, since it cannot tell the inner sizes.
+            stated = [size or 0 for size in specs[0].shape]
+            found = emit.Shape(values)
+            is_blank = (emit.Size(values) == 0) & (emit.Rank(values) == 1)
+            missing = convert_to_tensor(stated)[1 : emit.SelectV2(is_blank, rank, 1)]
+            values = emit.Reshape(values, emit.ConcatV2([found, missing], 0))
         for part, spec in zip([values, *splits], specs, strict=True):
             if not part.shape.is_subtype_of(spec.shape):
                 part.set_shape(spec.shape)

@@ -167,7 +167,8 @@ class TensorArray(_Static):
 
     def stack(self, name: str | None = None) -> Tensor:
         """All the elements, as the rows of one tensor."""
-        if executing_eagerly() and self.element_shape == UNKNOWN and not self.size():
+        is_shapeless = self.element_shape == UNKNOWN and self.dtype is not dtypes.variant
+        if executing_eagerly() and is_shapeless and not self.size():
             return convert_to_tensor([], self.dtype)
         count = -1 if self._size is None else self._size
         return self._reading("TensorListStack", name=name, num_elements=count)
