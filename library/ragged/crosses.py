@@ -39,7 +39,9 @@ def _crossed(
 ) -> RaggedTensor:
     if not isinstance(inputs, list | tuple):
         raise TypeError("inputs must be a list of ragged, sparse or dense matrices.")
-    features = [x if isinstance(x, SparseTensor) else as_tensor_or_ragged(x) for x in inputs]
+    features: list[Any] = [
+        x if isinstance(x, SparseTensor) else as_tensor_or_ragged(x) for x in inputs
+    ]
     order = "".join({RaggedTensor: "R", SparseTensor: "S"}.get(type(x), "D") for x in features)
     ragged, sparse, dense = (
         [x for x, kind in zip(features, order, strict=True) if kind == wanted] for wanted in "RSD"

@@ -54,8 +54,8 @@ def _matmul(
     if a.dtype is not b.dtype or b.shape.rank not in (None, rank):
         raise ValueError("The factors of a ragged product must have the same dtype and rank.")
     if rank > 3:
-        partitions, inner = shared_axes(1, [a, b])
-        return RaggedTensor._nested(product(*inner), *partitions)
+        partitions, within = shared_axes(1, [a, b])
+        return RaggedTensor._nested(product(*within), *partitions)
     if rank == 2:
         for x in (a, b):
             _sizes(x[None], False, dtype)
@@ -72,7 +72,7 @@ def _matmul(
     result = RaggedTensor.from_tensor(padded, rows, row_splits_dtype=dtype)
     if isinstance(b, RaggedTensor) and (b.ragged_rank == 2 or turns_b):
         widths = emit.GatherV2(columns, result.value_rowids(), 0)
-        values = RaggedTensor.from_tensor(result.values, widths, row_splits_dtype=dtype)
+        values: Any = RaggedTensor.from_tensor(result.values, widths, row_splits_dtype=dtype)
     else:
         width = size_of(
             b.values if isinstance(b, RaggedTensor) else b, -2 if turns_b else -1, dtype

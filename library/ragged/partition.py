@@ -152,7 +152,8 @@ class RowPartition(Composite):
         if dtype is not None:
             given = tuple(cast(x, dtype) if is_tensor(x) else x for x in given)  # type: ignore[assignment]
         dtype = dtype or next((x.dtype for x in given if is_tensor(x)), dtype_hint or int64)
-        length, nvals, nrows = (x if x is None else _indices(x, 0, dtype, None) for x in given)
+        length = _indices(given[0], 0, dtype, None)
+        nvals, nrows = (x if x is None else _indices(x, 0, dtype, None) for x in given[1:])
         if nrows is None:
             nrows = nvals // emit.Maximum(length, 1)
         if _wanted(validate):

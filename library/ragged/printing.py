@@ -15,7 +15,7 @@ from .sizes import known_rank
 from .tensor import RaggedTensor
 
 
-def as_text(x: RaggedTensor, summarize: int | None = 3) -> Tensor:
+def ragged_to_string(x: RaggedTensor, summarize: int | None = 3) -> Tensor:
     """Nested lists that show `summarize` entries at each end, or all for -1."""
     if summarize is not None and summarize != -1 and summarize < 1:
         raise ValueError(f"summarize must be -1 or positive, not {summarize}.")
@@ -45,5 +45,5 @@ def _print(*inputs: Any, **kwargs: Any) -> Any:
     if not any(isinstance(x, RaggedTensor) for x in leaves):
         return NotImplemented
     summarize = kwargs.get("summarize", 3)
-    texts = (as_text(x, summarize) if isinstance(x, RaggedTensor) else x for x in leaves)
+    texts = (ragged_to_string(x, summarize) if isinstance(x, RaggedTensor) else x for x in leaves)
     return printing.print(*nest.fill(inputs, texts, expand=False), **kwargs)

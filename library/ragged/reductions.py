@@ -139,17 +139,16 @@ def _segment_average(by_root: bool, data: Any, segment_ids: Any, num_segments: A
     return _averaged(total_of, data, by_root)
 
 
-for _api, _run, _first in [
-    (segments.unsorted_segment_sum, _segmented, segments.unsorted_segment_sum),
-    (segments.unsorted_segment_prod, _segmented, segments.unsorted_segment_prod),
-    (segments.unsorted_segment_min, _segmented, segments.unsorted_segment_min),
-    (segments.unsorted_segment_max, _segmented, segments.unsorted_segment_max),
-    (segments.unsorted_segment_mean, _segment_average, False),
-    (segments.unsorted_segment_sqrt_n, _segment_average, True),
-]:
-    overrides(_api, {"data": RaggedTensor}, {"segment_ids": RaggedTensor})(
-        functools.partial(_run, _first)  # type: ignore[arg-type]
-    )
+_SEGMENTED = {"data": RaggedTensor}, {"segment_ids": RaggedTensor}
+for _api in (
+    segments.unsorted_segment_sum,
+    segments.unsorted_segment_prod,
+    segments.unsorted_segment_min,
+    segments.unsorted_segment_max,
+):
+    overrides(_api, *_SEGMENTED)(functools.partial(_segmented, _api))
+overrides(segments.unsorted_segment_mean, *_SEGMENTED)(functools.partial(_segment_average, False))
+overrides(segments.unsorted_segment_sqrt_n, *_SEGMENTED)(functools.partial(_segment_average, True))
 
 
 @overrides(softmax, {"logits": RaggedTensor})
@@ -195,7 +194,7 @@ def _sums_in_rows(partition: RowPartition, x: Tensor, exclusive: bool, reverse: 
         ),
         (convert_to_tensor(1, partition.dtype), x),
     )
-    return earlier(sums, 1) if exclusive else sums  # type: ignore[no-any-return]
+    return earlier(sums, 1) if exclusive else sums
 
 
 def flat_weights(values: RaggedTensor, weights: Any) -> Any:

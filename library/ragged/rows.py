@@ -169,7 +169,7 @@ class PartitionedValues(Composite):
         """The static shape, with None for each ragged axis."""
         partition = self._row_partition
         outer = Shape([partition.static_nrows, partition.static_uniform_row_length])
-        return outer + self._values.shape[1:]
+        return outer.concatenate(self._values.shape[1:])
 
     def get_shape(self) -> Shape:
         """The same as `shape`."""
@@ -183,7 +183,7 @@ class PartitionedValues(Composite):
     @property
     def flat_values(self) -> Tensor:
         """The innermost values, which are dense."""
-        return flat_values_of(self._values)
+        return flat_values_of(self._values)  # type: ignore[no-any-return]
 
     @property
     def ragged_rank(self) -> int:

@@ -147,7 +147,9 @@ class RaggedTensorFromVariant(OnComponents):
         if not self.output_ragged_rank:
             return [joined]
         uniform = [np.arange(math.prod(dims[:i]) + 1) * dims[i] for i in range(1, len(dims))]
-        levels = [[len(x.splits[0]) - 1 for x in elements] if depth else list(map(len, values))]
+        levels: list[Any] = [
+            [len(x.splits[0]) - 1 for x in elements] if depth else list(map(len, values))
+        ]
         for level in range(depth):
             levels.append(np.concatenate([[], *(np.diff(x.splits[level]) for x in elements)]))
         return [*uniform, *map(splits_of, levels), joined]

@@ -64,17 +64,17 @@ def _to_proto(dtype: DType, value: Any) -> TensorProto:
     if isinstance(value, EncodedRagged):
         arrays = () if value.values is None else (value.values, *value.splits)
         stored = {"type_name": _RAGGED, "tensors": map(array_to_proto, arrays)}
-        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])  # type: ignore[list-item]
+        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])
     if isinstance(value, OptionalValue):
         stored = {"type_name": _OPTIONAL, "tensors": [_to_proto(dtype_of(x), x) for x in value]}
-        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])  # type: ignore[list-item]
+        return TensorProto(dtype=dtype_to_proto(dtype), variant_val=[stored])
     if isinstance(value, VariantArray):
         stored = {
             "type_name": _ARRAY,
             "tensors": [_to_proto(dtype, x) for x in value.elements.flat],
         }
         shape = shape_to_proto(Shape(value.shape))
-        return TensorProto(dtype=dtype_to_proto(dtype), tensor_shape=shape, variant_val=[stored])  # type: ignore[list-item]
+        return TensorProto(dtype=dtype_to_proto(dtype), tensor_shape=shape, variant_val=[stored])
     # A list's own proto has its elements' shape, and an element that is not set has no dtype.
     shape = shape_to_proto(value.element_shape)
     proto = TensorProto(dtype=dtype_to_proto(dtype), tensor_shape=shape)

@@ -159,7 +159,8 @@ def operands(tf):
 
 def evaluate(tf, case, values):
     names = {"tf": tf, "np": np, "M": tf.math, "G": tf.ragged, "C": tf.ragged.constant}
-    classes = tf.RaggedTensor, tf.experimental.RowPartition, tf.experimental.DynamicRaggedShape
+    shape = tf.shape(values["a"])
+    classes = tf.RaggedTensor, type(shape.row_partitions[0]), type(shape)
     return eval(case, names | dict(zip("RPS", classes, strict=True)) | values)
 
 
