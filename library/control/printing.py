@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import pprint
 import sys
@@ -24,6 +25,13 @@ class _Slot:
         return "\ufdd0"
 
 
+class Verbatim:
+    """A scalar string that is printed with no quotes: the text that an override made of a value."""
+
+    def __init__(self, text: Any) -> None:
+        self.text = text
+
+
 @dispatchable
 def print(*inputs: Any, **kwargs: Any) -> None:
     """Print tensors and Python values each time the code runs, in order with its other effects.
@@ -41,10 +49,18 @@ def print(*inputs: Any, **kwargs: Any) -> None:
         text = inputs[0]
     else:
         template = str(sep).join(map(_template, inputs))
-        tensors = [leaf for leaf in nest.flatten(inputs) if isinstance(leaf, Operand)]
-        attrs = {"placeholder": repr(_Slot()), "summarize": 3 if summarize is None else summarize}
-        text = emit.StringFormat(tensors, template=template, **attrs)
+        shown = [leaf for leaf in nest.flatten(inputs) if isinstance(leaf, Operand | Verbatim)]
+        text = _filled(template, shown, 3 if summarize is None else summarize)
     emit.PrintV2(text, output_stream=stream, end=end, name=name)
+
+
+def _filled(template: str, shown: list[Any], summarize: int) -> Any:
+    slot = repr(_Slot())
+    if not any(isinstance(x, Verbatim) for x in shown):
+        return emit.StringFormat(shown, template=template, placeholder=slot, summarize=summarize)
+    first, *rest = template.split(slot)
+    texts = [x.text if isinstance(x, Verbatim) else _filled(slot, [x], summarize) for x in shown]
+    return emit.StringJoin([first, *itertools.chain(*zip(texts, rest, strict=True))])
 
 
 def _is_text(value: Any) -> bool:
@@ -60,7 +76,7 @@ def _template(value: Any) -> str:
 def _with_slots(value: Any) -> Any:
     """The value with its tensors blanked out, and its parts in the order that `nest` has them."""
     if not nest.is_nested(value):
-        return _Slot() if isinstance(value, Operand) else value
+        return _Slot() if isinstance(value, Operand | Verbatim) else value
     parts = {key: _with_slots(part) for key, part in nest.items(value)}
     if not isinstance(value, list | tuple):
         return parts

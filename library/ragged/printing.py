@@ -45,5 +45,8 @@ def _print(*inputs: Any, **kwargs: Any) -> Any:
     if not any(isinstance(x, RaggedTensor) for x in leaves):
         return NotImplemented
     summarize = kwargs.get("summarize", 3)
-    texts = (ragged_to_string(x, summarize) if isinstance(x, RaggedTensor) else x for x in leaves)
+    texts = (
+        printing.Verbatim(ragged_to_string(x, summarize)) if isinstance(x, RaggedTensor) else x
+        for x in leaves
+    )
     return printing.print(*nest.fill(inputs, texts, expand=False), **kwargs)

@@ -260,7 +260,15 @@ def test_text_and_arrays_are_tensorflows(tf, capfd):
     def shown(tf):
         values = types.SimpleNamespace(**operands(tf))
         ragged = [*(x for x in vars(values).values() if hasattr(x, "flat_values")), values.a[:1]]
-        tf.print(*ragged, "and", tf.ragged.range([9, 0, 4]), values.s + "'", summarize=2)
+        tf.print(
+            *ragged,
+            "and",
+            {"x": values.i},
+            values.v,
+            tf.ragged.range([9, 0, 4]),
+            values.s + "'",
+            summarize=2,
+        )
         texts = [repr(x).replace("<fg.", "<tf.") for x in ragged]
         arrays = [(x.numpy().shape, x.numpy().dtype, x.to_list()) for x in ragged]
         return texts, arrays, repr(tf.shape(values.c)), capfd.readouterr().err.splitlines()[-1]
