@@ -1,5 +1,8 @@
 """Linear algebra."""
 
+import importlib as _importlib
+import typing as _typing
+
 from funcgraph.library.linalg.lu import (
     lu,
     lu_matrix_inverse,
@@ -47,6 +50,27 @@ from funcgraph.library.math.reductions import l2_normalize
 from funcgraph.linalg import experimental
 
 __all__ = [
+    "LinearOperator",
+    "LinearOperatorAdjoint",
+    "LinearOperatorBlockDiag",
+    "LinearOperatorBlockLowerTriangular",
+    "LinearOperatorCirculant",
+    "LinearOperatorCirculant2D",
+    "LinearOperatorCirculant3D",
+    "LinearOperatorComposition",
+    "LinearOperatorDiag",
+    "LinearOperatorFullMatrix",
+    "LinearOperatorHouseholder",
+    "LinearOperatorIdentity",
+    "LinearOperatorInversion",
+    "LinearOperatorKronecker",
+    "LinearOperatorLowRankUpdate",
+    "LinearOperatorLowerTriangular",
+    "LinearOperatorPermutation",
+    "LinearOperatorScaledIdentity",
+    "LinearOperatorToeplitz",
+    "LinearOperatorTridiag",
+    "LinearOperatorZeros",
     "adjoint",
     "band_part",
     "banded_triangular_solve",
@@ -96,3 +120,39 @@ __all__ = [
     "tridiagonal_matmul",
     "tridiagonal_solve",
 ]
+
+if _typing.TYPE_CHECKING:
+    from funcgraph.library.linalg.operators import (
+        LinearOperator,
+        LinearOperatorAdjoint,
+        LinearOperatorBlockDiag,
+        LinearOperatorBlockLowerTriangular,
+        LinearOperatorCirculant,
+        LinearOperatorCirculant2D,
+        LinearOperatorCirculant3D,
+        LinearOperatorComposition,
+        LinearOperatorDiag,
+        LinearOperatorFullMatrix,
+        LinearOperatorHouseholder,
+        LinearOperatorIdentity,
+        LinearOperatorInversion,
+        LinearOperatorKronecker,
+        LinearOperatorLowerTriangular,
+        LinearOperatorLowRankUpdate,
+        LinearOperatorPermutation,
+        LinearOperatorScaledIdentity,
+        LinearOperatorToeplitz,
+        LinearOperatorTridiag,
+        LinearOperatorZeros,
+    )
+else:
+
+    def __getattr__(name):
+        """The linear operators load when one is first named."""
+        if name not in __all__:
+            raise AttributeError(f"module 'funcgraph.linalg' has no attribute {name!r}")
+        operators = _importlib.import_module("funcgraph.library.linalg.operators")
+        return globals().setdefault(name, getattr(operators, name))
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

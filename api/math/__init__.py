@@ -126,12 +126,12 @@ from funcgraph.library.math.segments import (
     unsorted_segment_sqrt_n,
     unsorted_segment_sum,
 )
+from funcgraph.library.math.sobol import sobol_sample
 from funcgraph.library.nn.activations import log_softmax, softmax, softsign
 from funcgraph.library.nn.losses import in_top_k
+from funcgraph.math import special
 
 mod = floormod
-from funcgraph.library.math.sobol import sobol_sample
-from funcgraph.math import special
 
 __all__ = [
     "abs",

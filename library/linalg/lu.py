@@ -56,10 +56,14 @@ def lu_matrix_inverse(
     return triangular_solve(upper, triangular_solve(lower, order), lower=False, name=name)
 
 
-def compact_bands(diagonals: Any, diagonals_format: str) -> Tensor:
-    """The upper, main and lower diagonals, as the rows of a matrix."""
+def require_format(diagonals_format: str) -> None:
     if diagonals_format not in _FORMATS:
         raise ValueError(f"`diagonals_format` must be one of {_FORMATS}, not {diagonals_format!r}.")
+
+
+def compact_bands(diagonals: Any, diagonals_format: str) -> Tensor:
+    """The upper, main and lower diagonals, as the rows of a matrix."""
+    require_format(diagonals_format)
     if diagonals_format == "compact":
         return convert_to_tensor(diagonals)
     if diagonals_format == "matrix":
