@@ -14,9 +14,9 @@ from ..solvers import solve
 
 
 def size(x: Any, axis: int) -> Any:
-    """One size of a tensor or operator: a number if it is known, and otherwise a tensor."""
+    """A size of a tensor, or of an operator's matrices: a number if it is known."""
     if x.shape[axis] is None and hasattr(x, "shape_tensor"):
-        return x.shape_tensor()[axis]
+        return x.domain_dimension_tensor() if axis == -1 else x.range_dimension_tensor()
     return size_along(emit, x, axis)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from ....executor.core.context import convert_to_tensor
 from ....executor.core.op_functions import emit
 from ....executor.core.tensor import Tensor
+from ...array.creation import zeros
 from ...core.casts import cast
 from .base import LinearOperator
 from .batches import (
@@ -80,11 +81,12 @@ class _Blocks(Compound):
     def _to_dense(self) -> Tensor:
         factors = list(enumerate(self._factors))
         blocks = self._off_diagonal() | {(i, i): x for i, x in factors}
+        heights, widths = ([size(x, axis) for _, x in factors] for axis in (-2, -1))
 
         def dense(row: int, column: int) -> Any:
             if (row, column) in blocks:
                 return blocks[row, column].to_dense()
-            return self._filled(0, size(blocks[row, row], -2), size(blocks[column, column], -1))
+            return zeros([heights[row], widths[column]], self.dtype)
 
         rows = [joined([dense(i, j) for j, _ in factors], -1, rank=2) for i, _ in factors]
         return joined(rows, -2, rank=2)

@@ -71,8 +71,11 @@ class Shaped(Module, Composite):
         if isinstance(known, Shape):
             known = known.as_list() if known.is_fully_defined() else None
         if known is None:
-            return self._tensor(name, self._shape_tensor)[axes]
+            return self._tensor(name, self._dynamic_sizes, axes)
         return convert_to_tensor(known, dtypes.int32)
+
+    def _dynamic_sizes(self, axes: Any) -> Any:
+        return self._tensor(None, self._shape_tensor)[axes]
 
     @property
     def batch_shape(self) -> Shape:

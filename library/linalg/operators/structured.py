@@ -107,6 +107,11 @@ class Structured(LinearOperator):
     def _shape_tensor(self) -> Tensor:
         return emit.ConcatV2([self._dynamic_batch(), list(self._matrix_shape(size))], 0)
 
+    def _dynamic_sizes(self, axes: Any) -> Any:
+        if isinstance(axes, int):
+            return self._matrix_shape(size)[axes]
+        return self._shape_tensor() if axes.stop is None else self._dynamic_batch()
+
     def _filled(self, value: Any, *sizes: Any) -> Tensor:
         """`value` in the operator's dtype, broadcast to its batch shape and then these sizes."""
         batch = self.batch_shape_tensor()
