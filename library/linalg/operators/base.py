@@ -35,6 +35,9 @@ class LinearOperator(Shaped, metaclass=abc.ABCMeta):
     The hints `is_...` are promises that nothing checks. None says nothing either way.
     """
 
+    # Makes `array @ operator` come to us.
+    __array_priority__ = 100
+
     def __init__(
         self,
         dtype: Any,

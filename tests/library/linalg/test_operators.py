@@ -80,6 +80,7 @@ OPERATORS = {
     "toeplitz": lambda m: m.toeplitz(2, 3),
     "tridiag": lambda m: m.Tridiag(m.any(2, 3, 4, plus=np.float64([[0], [3], [0]]))),
     "tridiag sequence": lambda m: m.Tridiag([m.any(2, 4, plus=x) for x in (0, 3, 0)], "sequence"),
+    "tridiag matrix": lambda m: m.Tridiag(m.any(2, 2, 2, plus=3 * np.eye(2)), "matrix"),
     "adjoint": lambda m: m.Adjoint(m.full(2, 3, 3)),
     "adjoint oblong": lambda m: m.Adjoint(m.full(2, 3)),
     "inversion": lambda m: m.Inversion(m.full(2, 3, 3)),
@@ -341,6 +342,16 @@ def test_a_trace_follows_the_operator_that_it_reads():
     assert trace() == -3
     inner.scale = -2.0
     assert trace() == -6
+
+
+def test_an_argument_brings_its_variables():
+    determinant = fg.function(lambda op: op.determinant())
+    for values in ([2.0, 3.0], [4.0, 5.0]):
+        op = fg.linalg.LinearOperatorKronecker([fg.linalg.LinearOperatorDiag(fg.Variable(values))])
+        with fg.GradientTape() as tape:
+            result = determinant(op)
+        assert_same(tape.gradient(result, op.variables), np.float32(values[::-1]))
+    assert determinant.experimental_get_tracing_count() == 1
 
 
 def test_operators_are_state_of_branches_and_loops():
