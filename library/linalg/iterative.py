@@ -53,7 +53,7 @@ def conjugate_gradient(
     def precondition(r: Tensor) -> Any:
         return r if preconditioner is None else converted(preconditioner.matvec)(r)
 
-    def is_unfinished(state: CGState) -> Tensor:
+    def is_unfinished(state: CGState) -> Any:
         is_far = emit.Reshape(_length(state.r) > tol * _length(rhs), [-1])
         return (state.i < max_iter) & emit.Any(is_far, 0)
 

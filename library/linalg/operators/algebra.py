@@ -102,8 +102,8 @@ def _cholesky(x: LinearOperator) -> Any:
                 return factor
             signs = emit.Sign(factor.diag_part())[..., None, :]
             return LowerTriangular(factor.tril / signs, is_non_singular=True)
-    factor = solvers.cholesky(x.to_dense())
-    return LowerTriangular(factor, is_non_singular=True, is_self_adjoint=False)
+    dense = solvers.cholesky(x.to_dense())
+    return LowerTriangular(dense, is_non_singular=True, is_self_adjoint=False)
 
 
 def _product_hints(a: LinearOperator, b: LinearOperator, commute: bool = False) -> Hints:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -125,7 +126,9 @@ class _Constant(_Sized):
         return convert_to_tensor(self._batch_shape, dtypes.int32)
 
     def _picked(self, batch: Tensor, positions: Tensor) -> Self:
-        return type(self)(**self.parameters | {"batch_shape": emit.Shape(positions)})
+        picked = copy.copy(self)
+        picked._keep_batch_shape(emit.Shape(positions))
+        return picked
 
 
 class LinearOperatorScaledIdentity(_Sized, Diagonal):

@@ -182,10 +182,10 @@ class LinearOperatorKronecker(Compound):
     def _powers(self) -> Sequence[Any]:
         return [size(self, -1) // size(x, -1) for x in self._operators]
 
-    def _to_dense(self) -> Tensor:
+    def _to_dense(self) -> Any:
         return functools.reduce(_kron_matrices, [x.to_dense() for x in self._operators])
 
-    def _diag_part(self) -> Tensor:
+    def _diag_part(self) -> Any:
         if not self._all("is_square"):
             return super()._diag_part()
         return functools.reduce(_kron_vectors, [x.diag_part() for x in self._operators])

@@ -412,7 +412,7 @@ MISUSES = {
 
 @pytest.mark.parametrize("misuse", MISUSES.values(), ids=MISUSES)
 def test_misuse_raises_what_tensorflow_raises(tf, misuse):
-    with pytest.raises(Exception, match=".") as expected:
+    with pytest.raises((ValueError, TypeError, NotImplementedError, tf.errors.OpError)) as expected:
         misuse(Maker(tf, np.float64))
     kind = getattr(fg.errors, expected.type.__name__, expected.type)
     with pytest.raises(kind):
