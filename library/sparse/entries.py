@@ -47,11 +47,13 @@ def retain(sp_input: Any, to_retain: Any) -> SparseTensor:
     """The entries for which a vector of booleans is true."""
     indices, values, sizes = components(sp_input)
     flags = convert_to_tensor(to_retain)
-    if not flags.shape.merge_with(values.shape).is_fully_defined() or flags.shape != values.shape:
+    flags.shape.with_rank(1).assert_is_compatible_with(values.shape)
+    if not (flags.shape.is_fully_defined() and values.shape.is_fully_defined()):
         claim = "to_retain needs one element for each value, but has"
         Assert(emit.Size(flags) == emit.Size(values), [claim, emit.Size(flags)])
     kept = emit.Squeeze(emit.Where(flags), squeeze_dims=[1])
-    return shaped(sp_input.shape, *(emit.GatherV2(x, kept, 0) for x in (indices, values)), sizes)
+    indices, values = emit.GatherV2(indices, kept, 0), emit.GatherV2(values, kept, 0)
+    return shaped(sp_input.shape, indices, values, sizes)
 
 
 def fill_empty_rows(

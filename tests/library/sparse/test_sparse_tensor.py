@@ -86,6 +86,23 @@ def test_map_fn_takes_and_gives_sparse_rows():
         assert_same(fg.sparse.to_dense(run(fg.sparse.from_dense(DENSE))), DENSE * 2)
 
 
+def test_a_saved_map_over_sparse_rows_crosses_both_ways(tf, tmp_path):
+    def model(m):
+        module = m.Module()
+        module.doubled = m.function(
+            lambda x: m.map_fn(lambda row: row * 2.0, x),
+            input_signature=[m.SparseTensorSpec([None, 3])],
+            autograph=False,
+        )
+        return module
+
+    for writer, reader in ((fg, tf), (tf, fg)):
+        path = str(tmp_path / writer.__name__)
+        writer.saved_model.save(model(writer), path)
+        result = reader.saved_model.load(path).doubled(reader.sparse.from_dense(DENSE))
+        assert_same(reader.sparse.to_dense(result), DENSE * 2)
+
+
 def test_the_spec_is_tensorflows(tf):
     for shape in (None, [], [None, 3]):
         ours, theirs = (m.SparseTensorSpec(shape, m.int32) for m in (fg, tf))
