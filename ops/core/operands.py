@@ -47,3 +47,18 @@ def sizes_like(emit: Builder, value: GradValue, indices: GradValue) -> GradValue
 def widened(emit: Builder, indices: GradValue) -> GradValue:
     """Indices in a dtype that every op takes."""
     return indices if indices.dtype in INDICES else emit.Cast(indices, DstT=dtypes.int32)
+
+
+def swapped_with_last(emit: Builder, value: GradValue, axis: int) -> GradValue:
+    """The value with this axis and its last one exchanged. Doing so twice restores it."""
+    if axis == -1:
+        return value
+    rank = value.shape.with_rank_at_least(max(axis + 1, -axis)).rank
+    if rank is None:
+        axes = all_axes(emit, value)
+        chosen, last = axes[axis], axes[-1]
+        order = emit.SelectV2(emit.Equal(axes, last), chosen, axes)
+        return emit.Transpose(value, emit.SelectV2(emit.Equal(axes, chosen), last, order))
+    order = list(range(rank))
+    order[axis], order[-1] = order[-1], order[axis]
+    return value if axis == rank - 1 else emit.Transpose(value, order)

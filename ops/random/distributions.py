@@ -1,4 +1,4 @@
-"""Random ops whose distributions have parameters: categorical, gamma and Poisson."""
+"""Random ops whose distributions have parameters: categorical, gamma, Poisson and binomial."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import ClassVar
 import numpy as np
 
 from ...graph.dtypes import FLOATS, INDICES, DType, float16, float32, float64, int32, int64
-from ...graph.errors import ShapeError
+from ...graph.errors import InvalidArgumentError, ShapeError
+from ...graph.shapes import broadcast
 from ..core.base import (
     Applied,
     Array,
     Builder,
+    Effect,
     Gradients,
     GradValue,
     Namespace,
@@ -23,8 +25,10 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..state.variables import Handle
 from . import rejection_sampling
 from .basic import Stateful, require_position, source_at
+from .generators import advance, require_philox
 from .philox import BLOCKS_PER_RESULT, Philox
 
 _GAMMAS = (float16, float32, float64)
@@ -86,21 +90,21 @@ class StatelessMultinomial(_Categorical):
         return self.draw(xp, Philox.from_seed(xp, seed), logits, int(num_samples))
 
 
-class _ByRejection(Op):
-    """Its first input is a shape, and its last the distribution's parameter."""
+class ByRejection(Op):
+    """It is given a shape, and its last inputs are the distribution's parameters."""
 
     static: ClassVar[tuple[str, ...]] = ("shape",)
     host_only = "each result takes its own number of tries"
 
 
-def _ending_with(shape: TensorType, parameter: Shape) -> Shape:
+def ending_with(shape: TensorType, parameter: Shape) -> Shape:
     whole = shape.as_shape()
     if parameter.rank and not whole[-parameter.rank :].is_compatible_with(parameter):
         raise ShapeError(f"the shape {whole} must end with the parameter's, {parameter}")
     return whole
 
 
-class _Gamma(_ByRejection):
+class _Gamma(ByRejection):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         *others, alpha = node.inputs
         slope = emit.RandomGammaGrad(alpha, node.outputs[0])
@@ -144,7 +148,7 @@ class StatelessRandomGammaV3(_Gamma):
         self, shape: TensorType, key: Shape, counter: Shape, alg: TensorType, alpha: Shape
     ) -> Shape:
         require_position(key, counter, alg)
-        return _ending_with(shape, alpha)
+        return ending_with(shape, alpha)
 
     def kernel(
         self, xp: Namespace, shape: Array, key: Array, counter: Array, alg: Array, alpha: Array
@@ -152,17 +156,20 @@ class StatelessRandomGammaV3(_Gamma):
         return rejection_sampling.gamma(source_at(xp, key, counter), alpha, tuple(shape.tolist()))
 
 
-class _Poisson(_ByRejection, NoGradient):
+class _Counting(ByRejection, NoGradient):
     dtype: DType
 
+    def fitting(self, counts: Array, what: str) -> Array:
+        if self.dtype.is_integer and not (counts < self.dtype.max + 1).all():
+            raise InvalidArgumentError(f"{what} is NaN, or too large for {self.dtype.name}")
+        return counts
+
+
+class _Poisson(_Counting):
     checked = ("rate", "lam")
 
     def draw(self, source: Philox, rate: Array, dims: tuple[int, ...]) -> Array:
-        counts = rejection_sampling.poisson(source, rate, dims)
-        if self.dtype.is_integer:
-            fits = (counts < self.dtype.max).all()
-            source.xp.require(fits, lambda: f"the rate is NaN, or too large for {self.dtype.name}")
-        return counts
+        return self.fitting(rejection_sampling.poisson(source, rate, dims), "the rate")
 
 
 @register_op(
@@ -201,7 +208,70 @@ class StatelessRandomPoisson(_Poisson):
 
     def shape(self, shape: TensorType, seed: Shape, lam: Shape) -> Shape:
         seed.assert_is_compatible_with([2])
-        return _ending_with(shape, lam)
+        return ending_with(shape, lam)
 
     def kernel(self, xp: Namespace, shape: Array, seed: Array, lam: Array) -> Array:
         return self.draw(Philox.from_seed(xp, seed), lam, tuple(shape.tolist()))
+
+
+class _Binomial(_Counting):
+    T: DType = float64
+    dtype: DType = int64
+
+    checked = ("counts", "probs")
+
+    def draw(self, source: Philox, shape: Array, counts: Array, probs: Array) -> Array:
+        drawn = rejection_sampling.binomial(source, counts, probs, tuple(shape.tolist()))
+        return self.fitting(drawn, "a count or probability")
+
+
+_TRIALS = {"counts": "T", "probs": "T"}
+
+
+@register_op(
+    inputs={"shape": "S", "seed": "Tseed", **_TRIALS},
+    outputs={"output": "dtype"},
+    S=INDICES,
+    Tseed=INDICES,
+    T=_GAMMAS,
+    dtype=_COUNTS,
+)
+class StatelessRandomBinomial(_Binomial):
+    """How many of `counts` trials succeed. `shape` includes the parameters' axes."""
+
+    Tseed: DType = int64
+
+    def shape(self, shape: TensorType, seed: Shape, counts: Shape, probs: Shape) -> Shape:
+        seed.assert_is_compatible_with([2])
+        return ending_with(shape, broadcast(counts, probs))
+
+    def kernel(self, xp: Namespace, shape: Array, seed: Array, *trials: Array) -> Array:
+        return self.draw(Philox.from_seed(xp, seed), shape, *trials)
+
+
+@register_op(
+    inputs={"resource": "resource", "algorithm": "int64", "shape": "S", **_TRIALS},
+    outputs={"output": "dtype"},
+    S=INDICES,
+    T=_GAMMAS,
+    dtype=_COUNTS,
+)
+class StatefulRandomBinomial(_Binomial):
+    """StatelessRandomBinomial, from a generator's state, which moves on."""
+
+    effect = Effect.WRITES
+    static = ("algorithm", "shape")
+
+    def shape(
+        self, resource: Shape, alg: TensorType, shape: TensorType, counts: Shape, probs: Shape
+    ) -> Shape:
+        require_philox(alg)
+        return ending_with(shape, broadcast(counts, probs))
+
+    def kernel(
+        self, xp: Namespace, variable: Handle, alg: Array, shape: Array, *trials: Array
+    ) -> Array:
+        # TensorFlow leaves room for 50 results for each one, and for three more of each pair.
+        room = 50 * (math.prod(shape.tolist()) + 3 * np.broadcast(*trials).size)
+        low, high, key = advance(xp, variable, np.uint64(room)).astype(np.uint64)
+        return self.draw(Philox(xp, key, low, high), shape, *trials)

@@ -23,6 +23,23 @@ from .philox import BLOCKS_PER_RESULT, Philox
 STATE_SIZE = 3
 
 
+def require_philox(alg: TensorType) -> None:
+    if alg.scalar() not in (None, PHILOX, AUTO_SELECT):
+        raise UnimplementedError(f"only Philox is supported, not algorithm {alg.scalar()}")
+
+
+def advance(xp: Namespace, variable: Handle, results: Array) -> Array:
+    """Move a generator past so many results, and return its state before that."""
+    state = read(variable, dtypes.int64)
+    if state.ndim != 1 or len(state) < STATE_SIZE:
+        raise ShapeError(f"the state needs {STATE_SIZE} elements, but has shape {state.shape}")
+    low, high, key = state[:STATE_SIZE].astype(np.uint64)
+    after = Philox(xp, key, low, high).skip(results * np.uint64(BLOCKS_PER_RESULT))
+    counter = xp.stack([after.low, after.high]).astype(np.int64)
+    variable.value = xp.concatenate([counter, state[2:]])
+    return state[:STATE_SIZE]
+
+
 @register_op(
     inputs={"resource": "resource", "alg": "int32", "delta": "uint64"}, outputs={"value": "int64"}
 )
@@ -34,16 +51,8 @@ class RngReadAndSkip(NoGradient):
 
     def shape(self, resource: Shape, alg: TensorType, delta: Shape) -> Shape:
         delta.with_rank(0)
-        if alg.scalar() not in (None, PHILOX, AUTO_SELECT):
-            raise UnimplementedError(f"only Philox is supported, not algorithm {alg.scalar()}")
+        require_philox(alg)
         return Shape([STATE_SIZE])
 
     def kernel(self, xp: Namespace, variable: Handle, alg: Array, delta: Array) -> Array:
-        state = read(variable, dtypes.int64)
-        if state.ndim != 1 or len(state) < STATE_SIZE:
-            raise ShapeError(f"the state needs {STATE_SIZE} elements, but has shape {state.shape}")
-        low, high, key = state[:STATE_SIZE].astype(np.uint64)
-        after = Philox(xp, key, low, high).skip(delta * np.uint64(BLOCKS_PER_RESULT))
-        counter = xp.stack([after.low, after.high]).astype(np.int64)
-        variable.value = xp.concatenate([counter, state[2:]])
-        return state[:STATE_SIZE]
+        return advance(xp, variable, delta)

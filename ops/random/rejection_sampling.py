@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from ..core.base import Array
+from ..core.base import Array, Namespace
 from .philox import BLOCKS_PER_RESULT, Philox
 
 # Below this rate, multiplying uniform values is quicker than rejection.
 _SMALL_RATE = 10
+# The room for each binomial count with a smaller mean than that.
+_BLOCKS_PER_SMALL_COUNT = 42
 
 
 class _Supply:
@@ -30,10 +33,10 @@ class _Supply:
         return self._values[lanes, self._left[lanes]]
 
 
-def _first_blocks(count: int, parameters: int) -> Array:
+def _first_blocks(count: int, parameters: int, room: Array = BLOCKS_PER_RESULT) -> Array:
     """Where each result starts, in row-major order. Those of one parameter are neighbours."""
     ranks = np.arange(count, dtype=np.uint64).reshape(parameters, -1).T.ravel()
-    return ranks * np.uint64(BLOCKS_PER_RESULT)
+    return ranks * np.asarray(room, np.uint64)
 
 
 def gamma(source: Philox, alpha: Array, shape: tuple[int, ...]) -> Array:
@@ -88,3 +91,57 @@ def poisson(source: Philox, rate: Array, shape: tuple[int, ...]) -> Array:
         is_under = height <= k * np.log(mean) - mean - source.xp.special.gammaln(k + 1)
         lanes = lanes[~(is_central | (is_under & ~is_outside))]
     return results.reshape(shape)
+
+
+def binomial(source: Philox, counts: Array, probs: Array, shape: tuple[int, ...]) -> Array:
+    """Sums of waiting times, and Hörmann's method for larger means. `shape` ends with theirs."""
+    if not math.prod(shape):
+        return np.zeros(shape)
+    # The rarer outcome is the one that is counted.
+    rarer = np.minimum(probs, 1 - probs)
+    is_large = counts * rarer >= _SMALL_RATE
+    parameters = is_large.size
+    n, p, is_large, is_flipped = (
+        np.broadcast_to(each, shape).ravel()
+        for each in (counts.astype(np.float64), rarer.astype(np.float64), is_large, probs > 0.5)
+    )
+    room = np.where(is_large, BLOCKS_PER_RESULT, _BLOCKS_PER_SMALL_COUNT)
+    uniform = _Supply(source.uniform_blocks, _first_blocks(n.size, parameters, room))
+    results, waited = np.where(np.isfinite(n) & ~np.isnan(p), 0.0, np.nan), np.zeros_like(n)
+    is_open = (results == 0) & (n > 0) & (p > 0)
+    lanes = np.flatnonzero(is_open & ~is_large)
+    while lanes.size:
+        waited[lanes] += np.ceil(np.log(uniform.take(lanes)) / np.log1p(-p[lanes]))
+        lanes = lanes[waited[lanes] <= n[lanes]]
+        results[lanes] += 1
+    lanes = np.flatnonzero(is_open & is_large)
+    while lanes.size:
+        u, v = uniform.take(lanes) - 0.5, uniform.take(lanes)
+        results[lanes], is_kept = _binomial_candidates(source.xp, n[lanes], p[lanes], u, v)
+        lanes = lanes[~is_kept]
+    return np.where(n <= 0, 0, np.where(is_flipped, n - results, results)).reshape(shape)
+
+
+def _binomial_candidates(
+    xp: Namespace, n: Array, p: Array, u: Array, v: Array
+) -> tuple[Array, Array]:
+    """One round of the transformed rejection BTRS: counts, and which of them to keep."""
+    spread, odds, mode = np.sqrt(n * p * (1 - p)), p / (1 - p), np.floor((n + 1) * p)
+    b = 1.15 + 2.53 * spread
+    a, margin = 0.0248 * b + 0.01 * p - 0.0873, 0.5 - abs(u)
+    k = np.floor((2 * a / margin + b) * u + n * p + 0.5)
+
+    def stirling_error(x: Array) -> Array:
+        """What log(gamma(x)) exceeds Stirling's formula by. For a large x the two would cancel."""
+        exact = xp.special.gammaln(x) - (x - 0.5) * np.log(x) + x - math.log(math.tau) / 2
+        return np.where(x <= 10, exact, 1 / (12 * x) - 1 / (360 * x**3) + 1 / (1260 * x**5))
+
+    # The log of how much less likely k is than the mode.
+    drop = (n + 1) * np.log1p((k - mode) / (n - k + 1))
+    for sign, count in ((1, k), (-1, mode)):
+        hits, misses = count + 1, n - count + 1
+        term = (count + 0.5) * np.log(odds * misses / hits)
+        drop += sign * (term - stirling_error(hits) - stirling_error(misses))
+    height = np.log(v * (2.83 + 5.1 / b) * spread / (a / (margin * margin) + b))
+    is_central = (margin >= 0.07) & (v <= 0.92 - 4.2 / b)
+    return k, is_central | ((k >= 0) & (k <= n) & (height <= drop))
