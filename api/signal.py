@@ -18,6 +18,7 @@ from funcgraph.library.signal.fft import (
     rfft2d,
     rfft3d,
 )
+from funcgraph.library.signal.fftnd import fftnd, ifftnd, irfftnd, rfftnd
 from funcgraph.library.signal.framing import frame, overlap_and_add
 from funcgraph.library.signal.spectrograms import (
     inverse_mdct,
@@ -41,6 +42,7 @@ __all__ = [
     "fft",
     "fft2d",
     "fft3d",
+    "fftnd",
     "fftshift",
     "frame",
     "hamming_window",
@@ -49,6 +51,7 @@ __all__ = [
     "ifft",
     "ifft2d",
     "ifft3d",
+    "ifftnd",
     "ifftshift",
     "inverse_mdct",
     "inverse_stft",
@@ -56,6 +59,7 @@ __all__ = [
     "irfft",
     "irfft2d",
     "irfft3d",
+    "irfftnd",
     "kaiser_bessel_derived_window",
     "kaiser_window",
     "linear_to_mel_weight_matrix",
@@ -65,6 +69,7 @@ __all__ = [
     "rfft",
     "rfft2d",
     "rfft3d",
+    "rfftnd",
     "stft",
     "vorbis_window",
 ]

@@ -16,6 +16,13 @@ from funcgraph.library.nn.activations import (
     softmax,
     softsign,
 )
+from funcgraph.library.nn.approximate_top_k import approx_max_k, approx_min_k
+from funcgraph.library.nn.candidate_sampling import (
+    all_candidate_sampler,
+    compute_accidental_hits,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+)
 from funcgraph.library.nn.convolutions import (
     atrous_conv2d,
     atrous_conv2d_transpose,
@@ -32,8 +39,17 @@ from funcgraph.library.nn.convolutions import (
     depthwise_conv2d_backprop_input,
     separable_conv2d,
 )
-from funcgraph.library.nn.ctc import collapse_repeated, ctc_loss
+from funcgraph.library.nn.ctc import (
+    collapse_repeated,
+    ctc_beam_search_decoder,
+    ctc_greedy_decoder,
+    ctc_loss,
+    ctc_unique_labels,
+)
+from funcgraph.library.nn.dilation import with_space_to_batch
 from funcgraph.library.nn.dropout_embedding import bias_add, dropout, embedding_lookup
+from funcgraph.library.nn.fractional_pooling import fractional_avg_pool, fractional_max_pool
+from funcgraph.library.nn.isotonic_regression import isotonic_regression
 from funcgraph.library.nn.losses import (
     compute_average_loss,
     in_top_k,
@@ -67,11 +83,19 @@ from funcgraph.library.nn.pooling import (
     pool,
 )
 from funcgraph.library.nn.sampled_losses import nce_loss, sampled_softmax_loss
+from funcgraph.library.nn.sparse_embeddings import (
+    embedding_lookup_sparse,
+    safe_embedding_lookup_sparse,
+)
+from funcgraph.nn import experimental
 
 swish = silu
 lrn = local_response_normalization
 
 __all__ = [
+    "all_candidate_sampler",
+    "approx_max_k",
+    "approx_min_k",
     "atrous_conv2d",
     "atrous_conv2d_transpose",
     "avg_pool",
@@ -82,6 +106,7 @@ __all__ = [
     "batch_normalization",
     "bias_add",
     "collapse_repeated",
+    "compute_accidental_hits",
     "compute_average_loss",
     "conv1d",
     "conv1d_transpose",
@@ -92,7 +117,10 @@ __all__ = [
     "conv_transpose",
     "convolution",
     "crelu",
+    "ctc_beam_search_decoder",
+    "ctc_greedy_decoder",
     "ctc_loss",
+    "ctc_unique_labels",
     "depth_to_space",
     "depthwise_conv2d",
     "depthwise_conv2d_backprop_filter",
@@ -101,12 +129,19 @@ __all__ = [
     "dropout",
     "elu",
     "embedding_lookup",
+    "embedding_lookup_sparse",
     "erosion2d",
+    "experimental",
+    "fixed_unigram_candidate_sampler",
+    "fractional_avg_pool",
+    "fractional_max_pool",
     "gelu",
     "in_top_k",
+    "isotonic_regression",
     "l2_loss",
     "l2_normalize",
     "leaky_relu",
+    "learned_unigram_candidate_sampler",
     "local_response_normalization",
     "log_poisson_loss",
     "log_softmax",
@@ -122,6 +157,7 @@ __all__ = [
     "pool",
     "relu",
     "relu6",
+    "safe_embedding_lookup_sparse",
     "sampled_softmax_loss",
     "scale_regularization_loss",
     "selu",
@@ -142,5 +178,6 @@ __all__ = [
     "top_k",
     "weighted_cross_entropy_with_logits",
     "weighted_moments",
+    "with_space_to_batch",
     "zero_fraction",
 ]

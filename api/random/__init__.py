@@ -1,5 +1,10 @@
 """Random tensors."""
 
+from funcgraph.library.nn.candidate_sampling import (
+    all_candidate_sampler,
+    fixed_unigram_candidate_sampler,
+    learned_unigram_candidate_sampler,
+)
 from funcgraph.library.nn.sampled_losses import (
     log_uniform_candidate_sampler,
     uniform_candidate_sampler,
@@ -21,8 +26,10 @@ from funcgraph.library.random.basic import (
 from funcgraph.library.random.distributions import (
     gamma,
     poisson,
+    stateless_binomial,
     stateless_categorical,
     stateless_gamma,
+    stateless_parameterized_truncated_normal,
     stateless_poisson,
 )
 from funcgraph.library.random.generator import (
@@ -31,15 +38,20 @@ from funcgraph.library.random.generator import (
     get_global_generator,
     set_global_generator,
 )
+from funcgraph.random import experimental
 
 __all__ = [
     "Algorithm",
     "Generator",
+    "all_candidate_sampler",
     "categorical",
     "create_rng_state",
+    "experimental",
+    "fixed_unigram_candidate_sampler",
     "fold_in",
     "gamma",
     "get_global_generator",
+    "learned_unigram_candidate_sampler",
     "log_uniform_candidate_sampler",
     "normal",
     "poisson",
@@ -47,9 +59,11 @@ __all__ = [
     "set_seed",
     "shuffle",
     "split",
+    "stateless_binomial",
     "stateless_categorical",
     "stateless_gamma",
     "stateless_normal",
+    "stateless_parameterized_truncated_normal",
     "stateless_poisson",
     "stateless_truncated_normal",
     "stateless_uniform",

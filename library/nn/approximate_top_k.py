@@ -39,7 +39,7 @@ def approx_max_k(
     aggregate_to_topk: bool = True,
     name: str | None = None,
 ) -> Any:
-    """The `k` largest values along an axis, and their indices. Without aggregation, more."""
+    """The `k` largest values along an axis, and their indices."""
     options = reduction_input_size_override, aggregate_to_topk, name
     return approx_top_k(operand, k, reduction_dimension, recall_target, True, *options)
 

@@ -76,3 +76,37 @@ def stateless_categorical(
 ) -> Tensor:
     """`categorical`, as a pure function of a seed of two integers."""
     return emit.StatelessMultinomial(logits, num_samples, seed, output_dtype=dtype, name=name)
+
+
+def as_trials(counts: Any, probs: Any) -> tuple[Tensor, Tensor]:
+    """A binomial distribution's parameters, in one floating-point dtype if they are Python's."""
+    probs = convert_to_tensor(probs, dtype_hint=dtypes.float32)
+    return convert_to_tensor(counts, dtype_hint=probs.dtype), probs
+
+
+def stateless_binomial(
+    shape: Any,
+    seed: Any,
+    counts: Any,
+    probs: Any,
+    output_dtype: Any = dtypes.int32,
+    name: str | None = None,
+) -> Tensor:
+    """How many of `counts` trials succeed. `shape` includes the parameters' axes."""
+    trials = as_trials(counts, probs)
+    return emit.StatelessRandomBinomial(shape, seed, *trials, dtype=output_dtype, name=name)
+
+
+def stateless_parameterized_truncated_normal(
+    shape: Any,
+    seed: Any,
+    means: Any = 0.0,
+    stddevs: Any = 1.0,
+    minvals: Any = -2.0,
+    maxvals: Any = 2.0,
+    name: str | None = None,
+) -> Tensor:
+    """Normal values between bounds. `shape` includes the parameters' axes."""
+    return emit.StatelessParameterizedTruncatedNormal(
+        shape, seed, means, stddevs, minvals, maxvals, name=name
+    )

@@ -13,7 +13,7 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.eager.variable import Variable
-from ...graph.dtypes import as_dtype, float32, int64, uint64
+from ...graph.dtypes import as_dtype, float32, int32, int64, uint64
 from ...graph.errors import OpError
 from ...graph.util.forking import reset_in_child
 from ...ops.random.generators import STATE_SIZE
@@ -23,6 +23,7 @@ from ...tracing.guards.slots import Item
 from ...tracing.signature import nest
 from ..core.tensors import is_tensor
 from .basic import algorithm_id, between, scaled
+from .distributions import as_trials
 
 
 def _words(values: Any, count: int | None = None) -> Tensor:
@@ -179,6 +180,13 @@ class Generator:
     def uniform_full_int(self, shape: Any, dtype: Any = uint64, name: str | None = None) -> Tensor:
         """Integers from the dtype's whole range."""
         return self._draw(emit.StatelessRandomUniformFullIntV2, shape, dtype=dtype, name=name)
+
+    def binomial(
+        self, shape: Any, counts: Any, probs: Any, dtype: Any = int32, name: str | None = None
+    ) -> Tensor:
+        """How many of `counts` trials succeed. `shape` includes the parameters' axes."""
+        inputs = self.state.handle, self.algorithm, shape, *as_trials(counts, probs)
+        return emit.StatefulRandomBinomial(*inputs, dtype=dtype, name=name)
 
     def make_seeds(self, count: int = 1) -> Tensor:
         """Seeds for the stateless functions, as the columns of a [2, count] tensor."""

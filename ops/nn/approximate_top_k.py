@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import math
 
 import numpy as np
 
 from ...graph.dtypes import bfloat16, float16, float32, int32
 from ...graph.errors import ShapeError
 from ...graph.registry import bind
-from ...graph.shapes import Dim
 from ..array.gather import ungather
 from ..core.base import (
     UNKNOWN,
@@ -26,9 +24,6 @@ from ..core.base import (
 )
 from ..core.operands import rank_of, swapped_with_last
 
-# Candidates come in multiples of these, which are a TPU's tiles.
-_VECTOR_TILE, _ROW_TILE = 1024, 128
-
 
 @register_op(
     inputs={"input": "T"},
@@ -36,42 +31,19 @@ _VECTOR_TILE, _ROW_TILE = 1024, 128
     T=(float16, bfloat16, float32),
 )
 class ApproxTopK(Op):
-    """The `k` largest or smallest elements along an axis, best first, and their indices.
-
-    Without `aggregate_to_topk` there are more: as many as a TPU would keep as candidates.
-    """
+    """The `k` largest or smallest elements along an axis, best first, and their indices."""
 
     k: int
     reduction_dimension: int = -1
-    recall_target: float = 0.95
     is_max_k: bool = True
+    # These tune the approximation, so they never change an exact result.
+    recall_target: float = 0.95
     reduction_input_size_override: int = -1
     aggregate_to_topk: bool = True
 
     @functools.cached_property
     def exact(self) -> Op:
         return bind("TopKV2", [float32, int32], {})
-
-    def count(self, size: Dim, rank: int) -> Dim:
-        """How many elements are kept of an axis of this size."""
-        if self.aggregate_to_topk:
-            return self.k
-        tile = _VECTOR_TILE if rank == 1 else _ROW_TILE
-        if size is None or size <= tile:
-            return size
-        if 0 <= self.reduction_input_size_override < size:
-            raise ShapeError(f"reduction_input_size_override is below the axis's size, {size}")
-        if self.k <= 1:
-            return tile
-        if self.recall_target == 1:
-            return size
-        # With so many bins, the share of the best k that have a bin to themselves is the target.
-        bins = min(max(int((1 - self.k) / math.log(self.recall_target)), tile), size)
-        halvings = (max(self.reduction_input_size_override, size) // bins).bit_length() - 1
-        if not halvings:
-            return size
-        halvings = min(halvings, (size // tile - 1).bit_length())
-        return min(-(-size // (tile << halvings)) * tile, size)
 
     def shape(self, x: Shape) -> list[Shape]:
         if self.k < 0 or not 0 < self.recall_target <= 1:
@@ -83,7 +55,7 @@ class ApproxTopK(Op):
             raise ShapeError(f"reduction_dimension {axis} is not an axis of the shape {x}")
         if (size := sizes[axis]) is not None and size < self.k:
             raise ShapeError(f"k is {self.k}, but axis {axis} has only {size} elements")
-        sizes[axis] = self.count(size, x.rank)
+        sizes[axis] = self.k
         return [Shape(sizes)] * 2
 
     def kernel(self, xp: Namespace, x: Array) -> list[Array]:
@@ -91,7 +63,7 @@ class ApproxTopK(Op):
         merit = xp.swapaxes(x if self.is_max_k else -x, axis, -1).astype(np.float32)
         merit = xp.where(xp.isnan(merit), -np.inf, merit)
         search = self.exact.lower if xp.compiled else self.exact.kernel
-        indices = xp.swapaxes(search(xp, merit, self.count(x.shape[axis], x.ndim))[1], axis, -1)
+        indices = xp.swapaxes(search(xp, merit, self.k)[1], axis, -1)
         return [xp.take_along_axis(x, indices, axis), indices]
 
     def gradient(

@@ -85,8 +85,10 @@ class CTCLoss(OverFrames):
         _, batch, classes = logits.shape
         xp.require_in_range(indices[:, 0], batch, "the rows of labels_indices")
         losses, slopes = np.zeros(batch, logits.dtype), np.zeros_like(logits)
+        ends = np.bincount(indices[:, 0], minlength=batch).cumsum()
+        rows = np.split(values[indices[:, 0].argsort(kind="stable")], ends[:-1])
         for row, frames in enumerate(self.sequences(logits, lengths)):
-            labels = values[indices[:, 0] == row]
+            labels = rows[row]
             states = self.states(labels, classes - 1)
             if not len(frames) or (
                 self.ignore_longer_outputs_than_inputs and len(labels) > len(frames)

@@ -112,3 +112,114 @@ def test_sampled_losses_and_their_gradients_are_tensorflows(tf):
         return losses, list(map(tf.convert_to_tensor, tape.gradient(losses, model)))
 
     assert_same(program(fg), program(tf))
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_unigram_samplers_draw_and_learn_as_tensorflows_do(tf, traced, tmp_path):
+    path = tmp_path / "counts.csv"
+    path.write_text("the,9\na,b,4.5\ncat,1\ndog,0\nemu,2\n")
+
+    def program(tf):
+        def draws():
+            true, fixed = (
+                tf.constant([[1, 2], [2, 2]], tf.int64),
+                tf.nn.fixed_unigram_candidate_sampler,
+            )
+            return [
+                fixed(true, 2, 40, False, 7, "", 0.75, 2, unigrams=[9, 4, 1, 1, 3], seed=1),
+                fixed(true, 2, 3, True, 5, str(path), seed=2),
+                fixed(
+                    true, 2, 9, False, 3, num_shards=2, shard=1, unigrams=[1, 2, 3, 4, 5, 6], seed=3
+                ),
+                tf.random.learned_unigram_candidate_sampler(true, 2, 30, False, 8, seed=4),
+                tf.random.learned_unigram_candidate_sampler(true, 2, 4, True, 5, seed=5),
+                tf.nn.all_candidate_sampler(true, 2, 4, True),
+                tf.nn.compute_accidental_hits(true, [2, 0], 2),
+            ]
+
+        tf.random.set_seed(5)
+        run = tf.function(draws) if traced else draws
+        return run(), run(), run()
+
+    expected = program(tf)
+    assert_same(program(fg), expected)
+    assert_same(program(fg), expected, "after the seed is set again")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"unigrams": [1, 0, 0]}, "only 1 have a weight"),
+        ({"unigrams": [1, 1]}, "2 weights"),
+        ({"unigrams": [1, -1, 1]}, "not negative"),
+        ({}, "either"),
+        ({"vocab_file": __file__}, "Line 1 of"),
+    ],
+)
+def test_weights_that_cannot_be_drawn_from_are_refused(options, message):
+    with pytest.raises(fg.errors.InvalidArgumentError, match=message):
+        fg.random.fixed_unigram_candidate_sampler([[0]], 1, 2, True, 3, **options)
+
+
+def test_the_sampler_op_reads_no_file():
+    sizes = {"num_true": 1, "num_sampled": 1, "unique": False, "range_max": 1}
+    with pytest.raises(fg.errors.PermissionDeniedError):
+        fg.raw_ops.FixedUnigramCandidateSampler([[0]], vocab_file=__file__, **sizes)
+
+
+def test_binomials_truncated_normals_and_shuffles_are_tensorflows(tf):
+    def program(tf, seed, x):
+        more = tf.random.experimental
+        return [
+            tf.random.stateless_binomial([9, 2], seed, [10, 200], 0.8),
+            tf.random.stateless_parameterized_truncated_normal([4, 5], seed, x, maxvals=3.0),
+            more.stateless_shuffle(x, seed),
+            more.index_shuffle(tf.range(5), seed, 70000),
+            more.index_shuffle(2, seed, 3),
+            tf.random_index_shuffle([0, 1], [1, 2, 3], 9, 6),
+            more.stateless_split(more.stateless_fold_in(seed, 3)),
+        ]
+
+    assert_like_tensorflow(tf, program, np.int32([3, -4]), floats(5))
+
+
+@pytest.mark.parametrize("traced", [False, True])
+def test_a_generators_binomials_and_its_state_after_them_are_tensorflows(tf, traced):
+    def program(tf):
+        generator = tf.random.Generator.from_seed(7)
+
+        def draw():
+            return generator.binomial([5, 3, 2], [[4.0], [30.0], [900.0]], [0.2, 0.9])
+
+        run = tf.function(draw) if traced else draw
+        return run(), run(), generator.state.numpy()
+
+    assert_same(program(fg), program(tf))
+
+
+def test_a_count_that_is_not_a_number_gives_none():
+    assert np.isnan(fg.random.stateless_binomial([], [1, 2], np.nan, 0.5, fg.float32))
+    with pytest.raises(fg.errors.InvalidArgumentError, match="NaN"):
+        fg.random.stateless_binomial([], [1, 2], np.nan, 0.5)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-1.0, 3.0), (0.2, 0.9), (5.0, np.inf)])
+def test_many_truncated_normals_have_their_distribution(low, high):
+    from scipy.special import ndtr
+
+    drawn = fg.random.stateless_parameterized_truncated_normal([40000], [1, 2], 0.0, 1.0, low, high)
+    quantiles = (ndtr(-low) - ndtr(-np.sort(drawn).astype(float))) / (ndtr(-low) - ndtr(-high))
+    # The Kolmogorov-Smirnov bound at the level 0.001.
+    assert abs(quantiles - np.linspace(0, 1, 40000)).max() < 1.95 / 200
+
+
+@pytest.mark.parametrize("last", [2, 2**16 - 1, 2**16, 2**16 + 1])
+def test_shuffled_indices_are_a_permutation(last):
+    found = fg.random.experimental.index_shuffle(fg.range(last + 1), [1, 2], last)
+    assert_same(np.sort(found), np.arange(last + 1, dtype=np.int32))
+
+
+def test_each_index_may_have_a_seed_of_its_own(tf):
+    seeds = [[1, 2], [3, 4]]
+    expected = [tf.random.experimental.index_shuffle(5, seed, 99) for seed in seeds]
+    assert_same(fg.random.experimental.index_shuffle(5, seeds, 99), np.int32(expected))

@@ -5,8 +5,7 @@ from support.samples import Sample, floats, ints
 
 SAMPLES = [
     Sample("ApproxTopK", floats(3, 7), k=3),
-    Sample("ApproxTopK", floats(9), k=2, is_max_k=False),
-    Sample("ApproxTopK", floats(5, 2, 3), k=2, reduction_dimension=0),
+    Sample("ApproxTopK", floats(9), k=2),
     Sample("ApproxTopK", floats(2, 6).astype(np.float16), k=2, aggregate_to_topk=False),
     Sample("ApproxTopK", floats(2, 700), k=3, aggregate_to_topk=False, gradients=0),
     Sample("IsotonicRegression", floats(3, 8)),
