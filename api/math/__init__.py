@@ -128,6 +128,7 @@ from funcgraph.library.math.segments import (
 )
 from funcgraph.library.math.sobol import sobol_sample
 from funcgraph.library.nn.activations import log_softmax, softmax, softsign
+from funcgraph.library.nn.approximate_top_k import approx_max_k, approx_min_k
 from funcgraph.library.nn.losses import in_top_k
 from funcgraph.math import special
 
@@ -141,6 +142,8 @@ __all__ = [
     "add",
     "add_n",
     "angle",
+    "approx_max_k",
+    "approx_min_k",
     "argmax",
     "argmin",
     "asin",
