@@ -33,6 +33,11 @@ class Verbatim:
 
 
 @dispatchable
+def printable(value: Any, summarize: int | None) -> Any:
+    """What is printed for a leaf. A composite that has no override shows its components."""
+    return value
+
+
 def print(*inputs: Any, **kwargs: Any) -> None:
     """Print tensors and Python values each time the code runs, in order with its other effects.
 
@@ -45,6 +50,7 @@ def print(*inputs: Any, **kwargs: Any) -> None:
         raise ValueError(f"fg.print has no keyword {', '.join(sorted(unknown))}.")
     stream, summarize, sep, end, name = (_DEFAULTS | kwargs).values()
     stream = _stream_name(stream)
+    inputs = nest.map_structure(lambda x: printable(x, summarize), inputs, expand=False)
     if len(inputs) == 1 and _is_text(inputs[0]):
         text = inputs[0]
     else:

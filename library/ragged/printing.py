@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...executor.core.dispatch import overrides
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
-from ...tracing.signature import nest
 from ..control import printing
 from .rows import partitions_of, splits_dtype
 from .sizes import known_rank
@@ -39,14 +36,6 @@ def ragged_to_string(x: RaggedTensor, summarize: int | None = 3) -> Tensor:
     return emit.Reshape(texts, [])
 
 
-@overrides(printing.print, {"inputs": Any})
-def _print(*inputs: Any, **kwargs: Any) -> Any:
-    leaves = nest.flatten(inputs, expand=False)
-    if not any(isinstance(x, RaggedTensor) for x in leaves):
-        return NotImplemented
-    summarize = kwargs.get("summarize", 3)
-    texts = (
-        printing.Verbatim(ragged_to_string(x, summarize)) if isinstance(x, RaggedTensor) else x
-        for x in leaves
-    )
-    return printing.print(*nest.fill(inputs, texts, expand=False), **kwargs)
+@overrides(printing.printable, {"value": RaggedTensor})
+def _printable(value: RaggedTensor, summarize: int | None) -> printing.Verbatim:
+    return printing.Verbatim(ragged_to_string(value, summarize))

@@ -11,7 +11,6 @@ from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
 from ...graph.dtypes import int32, int64
-from ...tracing.signature import nest
 from ..array import shaping
 from ..control import printing
 from ..core import asserts
@@ -100,10 +99,6 @@ class _Shown(NamedTuple):
         return "'SparseTensor(indices={}, values={}, shape={})'".format(*self)
 
 
-@overrides(printing.print, {"inputs": Any})
-def _print(*inputs: Any, **kwargs: Any) -> Any:
-    leaves = nest.flatten(inputs, expand=False)
-    if all(not isinstance(x, SparseTensor) for x in leaves):
-        return NotImplemented
-    shown = (_Shown(*components(x)) if isinstance(x, SparseTensor) else x for x in leaves)
-    return printing.print(*nest.fill(inputs, shown, expand=False), **kwargs)
+@overrides(printing.printable, {"value": SparseTensor})
+def _printable(value: SparseTensor, summarize: int | None) -> _Shown:
+    return _Shown(*components(value))

@@ -16,6 +16,7 @@ TESTED_ELSEWHERE = {
     "library/extension/test_extension_types.py": "Optional*",
     "library/image/test_augmentation.py": "SampleDistortedBoundingBoxV2",
     "library/image/test_regions.py": "GenerateBoundingBoxProposals",
+    "library/io/test_files.py": "MatchingFiles WriteFile",
     "library/random/test_distributions.py": "*CandidateSampler RandomGamma RandomPoissonV2",
     "library/random/test_generator.py": "RngReadAndSkip",
     "library/random/test_random.py": "Multinomial Random*Normal RandomSh* RandomUni* Trunc*Normal",

@@ -217,7 +217,8 @@ def general_specs(arguments: Arguments) -> list[TensorSpec | None]:
     specs: list[TensorSpec | None] = []
     for leaf in nest.flatten(arguments, expand=False):
         if nest.is_composite(leaf):
-            specs += nest.flatten(nest.spec_of(leaf))
+            pairs = zip(nest.flatten(leaf), nest.flatten(nest.spec_of(leaf)), strict=True)
+            specs += [None if isinstance(x, Variable) else spec for x, spec in pairs]
         elif is_fed(leaf):
             specs.append(None)
     return specs

@@ -8,7 +8,6 @@ from ....executor.composite.tensor_spec import type_spec_from_value
 from ....executor.composite.type_spec import TypeSpec
 from ....executor.core.composite import Composite
 from ....executor.core.operators import Operand
-from ....executor.eager.variable import Variable
 from ....tracing.signature import nest
 
 
@@ -25,8 +24,6 @@ class LinearOperatorSpec(TypeSpec):
     @classmethod
     def of(cls, operator: Any) -> LinearOperatorSpec:
         def described(leaf: Any) -> Any:
-            # A call passes a variable as its handle.
-            leaf = leaf.handle if isinstance(leaf, Variable) else leaf
             return type_spec_from_value(leaf) if isinstance(leaf, Operand | Composite) else leaf
 
         attributes = {name: x for name, x in vars(operator).items() if name != "_name"}

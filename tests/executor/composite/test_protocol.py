@@ -369,3 +369,27 @@ def test_jacobian_for_a_composite_is_refused():
         y = value.values * 2
     with pytest.raises(ValueError, match="works on tensors and variables"):
         tape.jacobian(y, value)
+
+
+def test_print_shows_it_within_a_structure_as_it_does_alone(capsys):
+    for name in ("ragged", "sparse"):
+        value = KINDS[name].pack(X)
+        fg.print(value)
+        alone = capsys.readouterr().err.rstrip()
+        fg.print({"key": [value]})
+        assert capsys.readouterr().err == f"{{'key': [{alone}]}}\n"
+
+
+def test_operator_that_holds_a_variable_fits_a_signature_and_a_loop():
+    diagonal = fg.Variable([1.0, 2.0])
+    operator = fg.linalg.LinearOperatorDiag(diagonal)
+
+    @fg.function(input_signature=[fg.type_spec_from_value(operator)])
+    def squared_twice(operator):
+        for _ in fg.range(2):
+            operator = fg.linalg.LinearOperatorDiag(operator.diag**2)
+        return operator.trace()
+
+    assert float(squared_twice(operator)) == 17
+    diagonal.assign([1.0, 3.0])
+    assert float(squared_twice(operator)) == 82
