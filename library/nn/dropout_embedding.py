@@ -11,6 +11,7 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
+from ...graph.dtypes import int32
 from ...ops.core.base import shape_of
 from ...tracing.autograph.runtime import converted
 from ..array.indexing import gather
@@ -67,7 +68,12 @@ def general_dropout(
     x: Any, rate: Any, uniform_sampler: Any, noise_shape: Any = None, name: str | None = None
 ) -> Tensor:
     """`dropout`, with the values in [0, 1) that `uniform_sampler(shape=, dtype=)` draws."""
-    return _dropout(x, rate, converted(uniform_sampler), noise_shape, name)
+
+    def sampler(shape: Any, dtype: Any) -> Any:
+        sizes = convert_to_tensor(shape, dtype_hint=int32)
+        return converted(uniform_sampler)(shape=sizes, dtype=dtype)
+
+    return _dropout(x, rate, sampler, noise_shape, name)
 
 
 def _is_ragged(value: Any) -> bool:

@@ -41,11 +41,14 @@ class Algorithm(enum.Enum):
     AUTO_SELECT = random_ops.AUTO_SELECT
 
 
-def algorithm_id(alg: Any) -> int:
+def as_algorithm(alg: Any) -> Algorithm:
     if isinstance(alg, str):
         alg = Algorithm.__members__.get(alg.upper(), alg)
-    chosen = Algorithm.PHILOX if alg is None else Algorithm(alg)
-    if chosen is Algorithm.THREEFRY:
+    return Algorithm.PHILOX if alg is None else Algorithm(alg)
+
+
+def algorithm_id(alg: Any) -> int:
+    if (chosen := as_algorithm(alg)) is Algorithm.THREEFRY:
         raise UnimplementedError("ThreeFry is not supported; use 'philox' or 'auto_select'.")
     return int(chosen.value)
 

@@ -22,7 +22,7 @@ from ...tracing.guards.recorder import current
 from ...tracing.guards.slots import Item
 from ...tracing.signature import nest
 from ..core.tensors import is_tensor
-from .basic import algorithm_id, between, scaled
+from .basic import Algorithm, algorithm_id, as_algorithm, between, scaled
 from .distributions import as_trials
 
 
@@ -41,9 +41,10 @@ def _words(values: Any, count: int | None = None) -> Tensor:
 
 def create_rng_state(seed: Any, alg: Any) -> Tensor:
     """A generator's state from an integer of any size, or from a vector of them."""
-    algorithm_id(alg)
-    words = _words(seed, STATE_SIZE)[:STATE_SIZE]
-    return emit.Pad(words, [[STATE_SIZE - emit.Size(words), 0]])
+    # ThreeFry's counter is one word, where Philox's is two.
+    size = STATE_SIZE - 1 if as_algorithm(alg) is Algorithm.THREEFRY else STATE_SIZE
+    words = _words(seed, size)[:size]
+    return emit.Pad(words, [[size - emit.Size(words), 0]])
 
 
 def _state_from(key: Any, counter: Any) -> Tensor:

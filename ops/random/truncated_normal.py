@@ -34,7 +34,7 @@ from .philox import Philox
 
 # With the mean and so many deviations to one side of it in bounds, most normal values will do.
 _WIDE = 1.3
-_BLOCKS_AT_ONCE = 2**14
+_BLOCKS_AT_ONCE = 2**10
 # Over a third of all candidates are kept, unless the bounds are too far out to compute with.
 _MAX_BLOCKS_PER_RESULT = 200
 _PARAMETERS = ("means", "stddevs", "minvals", "maxvals")
@@ -120,7 +120,7 @@ class StatelessParameterizedTruncatedNormal(ByRejection):
         bounds = np.sort([(low - mean) / scale, (high - mean) / scale], 0)
         blocks = _blocks(Philox.from_seed(xp, seed), self.dtype, min(2 * total, _BLOCKS_AT_ONCE))
         count, standard = total // len(mean), list[float]()
-        for pair in bounds.T.tolist():
+        for pair in zip(*bounds.tolist(), strict=True):
             supply = itertools.islice(blocks, count * _MAX_BLOCKS_PER_RESULT)
             standard += itertools.islice(_standard_between(supply, *pair), count)
         if len(standard) < total:

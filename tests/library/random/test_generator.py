@@ -52,3 +52,10 @@ def test_unseeded_generators_differ():
 def test_threefry_is_refused():
     with pytest.raises(fg.errors.UnimplementedError, match="ThreeFry"):
         fg.random.Generator.from_seed(1, "threefry")
+
+
+def test_a_threefry_state_is_tensorflows(tf):
+    def program(tf):
+        return [tf.random.create_rng_state(seed, "threefry") for seed in (2**70, [1], [1, 2, 3])]
+
+    assert_same(program(fg), program(tf))
