@@ -85,6 +85,13 @@ class TypeSpec:
             raise ValueError(f"No spec covers both {self!r} and {other!r}.")
         return joined
 
+    def _accepts(self, other: Any) -> bool:
+        """Whether a graph that was traced for this spec can be given a value of the other.
+
+        Tensors need only be compatible, since they are checked when it runs. Other shapes are not.
+        """
+        return self._combined(other, _require_accepted) is not None
+
     def _without_sizes(self) -> Self:
         """The spec with only the ranks of its shapes."""
         state = self._serialize()
@@ -166,6 +173,16 @@ def _zipped(combine: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
 
 def _require_compatible(a: Any, b: Any) -> Any:
     if not a.is_compatible_with(b):
+        raise _Unlike
+    return a
+
+
+def _require_accepted(a: Any, b: Any) -> Any:
+    if isinstance(a, Shape):
+        is_accepted = b.is_subtype_of(a)
+    else:
+        is_accepted = a.is_compatible_with(b) if a._is_dense else a._accepts(b)
+    if not is_accepted:
         raise _Unlike
     return a
 

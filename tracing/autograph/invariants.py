@@ -21,7 +21,7 @@ def invariant_shell(composite: Any, stated: Any) -> Any:
         return composite
     is_spec = isinstance(stated, TypeSpec)
     spec = stated if is_spec else composite._shape_invariant_to_type_spec(Shape(stated))
-    if not spec.is_compatible_with(composite):
+    if not spec._accepts(nest.spec_of(composite)):
         raise ValueError(
             f"The shape invariant {spec!r} does not fit its loop variable, which starts as a "
             f"{nest.spec_of(composite)!r}.\n  at {user_location()}"

@@ -222,7 +222,7 @@ def flatten_up_to(shallow: Any, deep: Any, owner: str, expand: bool = True) -> l
         return [deep]
     if is_composite(shallow):
         deep_spec = spec_of(deep) if is_composite(deep) else None
-        if not spec_of(shallow).is_compatible_with(deep_spec):
+        if not spec_of(shallow)._accepts(deep_spec):
             raise TypeError(f"{owner}() needs a {shallow!r}, but got {deep_spec or deep!r:.200}.")
     wanted = items(shallow)
     given = items(deep) if is_nested(deep, is_composite(shallow)) else None

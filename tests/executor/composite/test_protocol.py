@@ -393,3 +393,11 @@ def test_operator_that_holds_a_variable_fits_a_signature_and_a_loop():
     assert float(squared_twice(operator)) == 17
     diagonal.assign([1.0, 3.0])
     assert float(squared_twice(operator)) == 82
+
+
+def test_rows_of_any_length_do_not_pass_for_rows_of_one():
+    padded = fg.function(lambda x: x.to_tensor(), [fg.RaggedTensorSpec([None, 2])])
+    uniform = fg.RaggedTensor.from_uniform_row_length([1.0, 2.0], 2)
+    assert listed(padded(uniform)) == [[1, 2]]
+    with pytest.raises(TypeError, match="needs a RaggedTensorSpec"):
+        padded(fg.ragged.constant([[1.0], [2.0, 3.0, 4.0]]))
