@@ -91,3 +91,26 @@ class Workloads:
             return loss
 
         return work
+
+    def _mlp_on(self, sizes, *batch):
+        return jax.tree.map(jnp.asarray, (data.mlp_weights(sizes), *data.batch(*batch, sizes[0])))
+
+    def jacobian(self):
+        weights, x, _ = self._mlp_on([256, 512, 512, 256], 1)
+        jacobian = jax.jit(jax.jacrev(self.mlp, 1))
+        return lambda: jacobian(weights, x)
+
+    def vectorized_map(self):
+        weights, x, _ = self._mlp_on([256, 512, 512, 10], 256)
+        mapped = jax.jit(jax.vmap(self.mlp, (None, 0)))
+        return lambda: mapped(weights, x)
+
+    def gradient_norms(self):
+        weights, x, labels = self._mlp_on([64, 128, 128, 10], 128)
+
+        def norm(weights, x, label):
+            gradients = jax.grad(self.loss, 1)("mlp", weights, x[None], label[None])
+            return jnp.sqrt(sum(jnp.sum(g * g) for g in gradients))
+
+        norms = jax.jit(jax.vmap(norm, (None, 0, 0)))
+        return lambda: norms(weights, x, labels)

@@ -126,6 +126,44 @@ class Workloads:
         x, labels = map(tf.constant, batch)
         return lambda: step(x, labels)
 
+    def _mlp_on(self, sizes, *batch):
+        """The variables of an MLP, and constants for a batch."""
+        weights = list(map(self.tf.Variable, data.mlp_weights(sizes)))
+        return weights, *map(self.tf.constant, data.batch(*batch, sizes[0]))
+
+    def jacobian(self):
+        weights, x, _ = self._mlp_on([256, 512, 512, 256], 1)
+
+        @self.function
+        def jacobian(x):
+            with self.tf.GradientTape() as tape:
+                tape.watch(x)
+                y = self.mlp(weights, x)
+            return tape.jacobian(y, x)
+
+        return lambda: jacobian(x)
+
+    def vectorized_map(self):
+        weights, x, _ = self._mlp_on([256, 512, 512, 10], 256)
+
+        @self.function
+        def mapped(x):
+            return self.tf.vectorized_map(lambda row: self.mlp(weights, row[None])[0], x)
+
+        return lambda: mapped(x)
+
+    def gradient_norms(self):
+        tf = self.tf
+        weights, x, labels = self._mlp_on([64, 128, 128, 10], 128)
+
+        def norm(example):
+            with tf.GradientTape() as tape:
+                loss = self.loss("mlp", weights, example[0][None], example[1][None])
+            return tf.sqrt(sum(tf.reduce_sum(g * g) for g in tape.gradient(loss, weights)))
+
+        norms = self.function(lambda x, labels: tf.vectorized_map(norm, (x, labels)))
+        return lambda: norms(x, labels)
+
     def infer(self, folder):
         """`folder` holds `model`, `inputs.npz`, and a `case.json` with tags and a signature."""
         case = json.loads(Path(folder, "case.json").read_text())

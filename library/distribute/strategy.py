@@ -186,9 +186,7 @@ class ReplicaContext:
         return nest.map_structure(emit.Identity, value)
 
 
-def _call(
-    function: Function, first: tuple[Any, ...], args: Sequence[Any], kwargs: Keywords
-) -> Any:
+def _call(function: Function, first: tuple[Any, ...], args: Sequence[Any], kwargs: Keywords) -> Any:
     """A trace is told that the containers of the arguments were read."""
     if not isinstance(args, list | tuple):
         raise ValueError(f"args must be a list or tuple, not {type(args).__name__}.")

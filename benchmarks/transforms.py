@@ -1,0 +1,20 @@
+"""Graph transforms, beside the fastest peer. Arguments narrow it to the workloads they name."""
+
+import sys
+
+from contenders import JAX, TENSORFLOW, TENSORFLOW_XLA
+from local import Row, measure
+
+PEERS = (TENSORFLOW, TENSORFLOW_XLA, JAX)
+
+ROWS = [
+    Row("Jacobian, MLP 256-512-512-256", ("jacobian",), PEERS, 1.1),
+    Row("vectorized_map, MLP 256-512-512-10", ("vectorized_map",), PEERS, 1.1),
+    Row("Per-example gradient norms, 64-128-128-10", ("gradient_norms",), PEERS, 1.0),
+]
+
+if __name__ == "__main__":
+    wanted = set(sys.argv[1:])
+    for row in ROWS:
+        if not wanted or wanted & set(row.workload):
+            measure(row)
