@@ -15,7 +15,13 @@ from ...graph import dtypes
 from ...ops.control.printing import FILE_PREFIX
 from ...tracing.signature import nest
 
-_DEFAULTS = {"output_stream": None, "summarize": 3, "sep": " ", "end": os.linesep, "name": None}
+_DEFAULTS: dict[str, Any] = {
+    "output_stream": None,
+    "summarize": 3,
+    "sep": " ",
+    "end": os.linesep,
+    "name": None,
+}
 
 
 class _Slot:
