@@ -11,13 +11,17 @@ from funcgraph.library.extension.dispatch import (
 from funcgraph.library.extension.optional import Optional
 from funcgraph.library.extension.specs import ExtensionTypeBatchEncoder, ExtensionTypeSpec
 from funcgraph.library.extension.types import BatchableExtensionType, ExtensionType
+from funcgraph.library.ragged.partition import RowPartition
+from funcgraph.library.ragged.shape import DynamicRaggedShape
 
 __all__ = [
     "BatchableExtensionType",
+    "DynamicRaggedShape",
     "ExtensionType",
     "ExtensionTypeBatchEncoder",
     "ExtensionTypeSpec",
     "Optional",
+    "RowPartition",
     "dispatch_for_api",
     "dispatch_for_binary_elementwise_apis",
     "dispatch_for_binary_elementwise_assert_apis",

@@ -24,6 +24,7 @@ TESTED_ELSEWHERE = {
     "ops/image/test_image_files.py": "EncodePng",
     "ops/parsing/test_assets.py": "InitializeTableFromTextFileV2 ReadFile",
     "ops/lists/test_lists.py": "*TensorList*",
+    "ops/ragged/test_variants.py": "RaggedTensor*Variant*",
     "ops/state/test_optimizers.py": "Resource*Apply*",
     "ops/math/test_sums.py": "AccumulateNV2",
     "ops/state/test_tables.py": "*Table*",

@@ -48,6 +48,10 @@ def functions_run_eagerly() -> bool:
     return call_cache.runs_eagerly
 
 
+class _AnyTensor:
+    """To guards, a tensor that is no other, and has no attributes."""
+
+
 class Function(CachingCallable):
     """A Python function that is traced once for each signature, and then run as a graph."""
 
@@ -150,7 +154,7 @@ class Function(CachingCallable):
         key = self._general(_key(arguments[0], arguments[1], fed, held), arguments)
         with self._traces.lock:
             # A graph takes any tensors, so it must not rest on which of these are the same.
-            distinct = [object() for _ in fed]
+            distinct = [_AnyTensor() for _ in fed]
             found = self._traces.find(key, held, distinct, exact=True)
             if found is None:
                 request = self._request(arguments, key, fed, held, held, False)

@@ -62,3 +62,10 @@ def test_attributes_within_and_across_branches_and_loops():
     traced = fg.function(program)
     for n in map(fg.constant, (0, 4)):
         assert float(traced(fg.constant(1.0), n)) == float(program(fg.constant(1.0), n))
+
+
+def test_graph_takes_tensors_that_have_no_attributes():
+    traced, x = fg.function(masked_sum), fg.constant([3.0, 4.0])
+    assert float(traced(x)) == 7
+    assert float(traced.get_concrete_function(x)(x)) == 7
+    assert traced.experimental_get_tracing_count() == 1
