@@ -18,6 +18,8 @@ class Composite:
     _is_mutable: ClassVar[bool] = False
     # Whether `is_tensor` says so of it. It then has a dtype and a shape.
     _is_tensor_like: ClassVar[bool] = False
+    # Whether a traced `for` goes through it by `iter(value).get_next_as_optional()`.
+    _is_stream: ClassVar[bool] = False
 
     @property
     def _type_spec(self) -> Any:

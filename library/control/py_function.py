@@ -66,14 +66,14 @@ def numpy_function(
     wanted = _as_dtypes(Tout)
     if executing_eagerly():
         arguments = list(map(_as_numpy, _checked_list(inp)))
-        with _as_status():
+        with as_status():
             results = _listed(func(*arguments), wanted)
             if any(type(x) in (int, float, complex) for x in nest.flatten(inp)):
                 wanted = list(map(_as_wide_as, results, wanted))
             return _like(Tout, list(map(_as_eager_result, results, wanted)))
 
     def run(arrays: Sequence[Array]) -> list[Array]:
-        with _as_status():
+        with as_status():
             results = _listed(func(*(array.copy()[()] for array in arrays)), wanted)
             return list(map(_as_array, results, wanted))
 
@@ -115,7 +115,7 @@ def py_function(
     inputs, wanted = _as_inputs(inp), _as_dtypes(Tout)
 
     def call(function: Function, tensors: Flat) -> list[Tensor]:
-        with _as_status():
+        with as_status():
             return list(map(convert_to_tensor, _listed(function(*tensors), wanted), wanted))
 
     if executing_eagerly():
@@ -223,7 +223,7 @@ def _pull_back(
 
         def pull_back(seeds: Flat) -> Flat:
             targets = list(itertools.compress(taped.outputs, given))
-            with _as_status():
+            with as_status():
                 found = result_gradients.gradients(taped.tape, targets, seeds, sources)
             return list(map(or_zeros, found, sources))
 
@@ -247,7 +247,7 @@ def _record(
 
 
 @contextlib.contextmanager
-def _as_status() -> Iterator[None]:
+def as_status() -> Iterator[None]:
     """Report the user's exception as the status error that stands for it."""
     try:
         yield

@@ -48,10 +48,12 @@ class Callback:
         self.undeclared: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.location = user_location()
 
-    def as_op(self, name: str, inputs: Sequence[DType], outputs: Sequence[DType]) -> Op:
+    def as_op(
+        self, name: str, inputs: Sequence[DType], outputs: Sequence[DType], **attrs: Any
+    ) -> Op:
         token = f"callback_{uuid.uuid4().hex}"
         _CALLBACKS[token] = self
-        return bind(name, inputs, {"token": token, "Tout": outputs})
+        return bind(name, inputs, {"token": token, "Tout": outputs, **attrs})
 
 
 @register_op(inputs={"input": "Tin"}, outputs={"output": "Tout"})

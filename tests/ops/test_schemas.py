@@ -5,6 +5,8 @@ from funcgraph.graph.serde.attrs import op_def
 
 # Our collectives take their group from where they run, so they are not TensorFlow's ops.
 BUILT_IN = [n for n, op in op_types().items() if not n.startswith("Test") and not op.is_collective]
+# It stands for all of TensorFlow's dataset ops, and is never saved.
+BUILT_IN.remove("DatasetCall")
 
 
 def outline(definition):

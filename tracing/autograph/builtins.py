@@ -16,7 +16,7 @@ from ...graph.locations import user_location
 from ..guards.values import is_a
 from ..hooks import builtins  # noqa: F401  (The models that these build on.)
 from ..hooks.calls import MODELS, call_ours, call_unseen, model
-from .iterables import length_of
+from .iterables import is_stream, length_of
 from .mode import is_converting
 
 Version = TypeVar("Version", bound=Callable[..., Any])
@@ -43,7 +43,15 @@ def overload(
     return register
 
 
-overload(len)(length_of)
+@overload(len, lambda *args: _has_tensor(*args) or any(map(is_stream, args)))
+def _len(value: Any) -> Any:
+    if not is_stream(value):
+        return length_of(value)
+    if not hasattr(value, "cardinality"):
+        return len(value)
+    count = value.cardinality()
+    emit.several.Assert(count >= 0, ["len() needs a dataset whose length is finite and known."])
+    return count
 
 
 def _cast(dtype: DType, value: Operand) -> Tensor:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ...executor.composite.type_spec import BatchableTypeSpec
 from ...executor.core.composite import Composite
+from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
@@ -15,11 +16,14 @@ from ...graph import dtypes
 from ...graph.errors import OperatorNotAllowedInGraphError
 from ...graph.locations import user_location
 from ...ops.array.creation import Range
+from ..core import subgraphs
 from ..core.symbolic import SymbolicTensor
 from ..core.tensor_array import TensorArray
 from ..guards.values import is_a, rest_of
 from ..hooks.calls import callee
+from ..signature import nest
 from .mode import is_converting
+from .state_slots import State
 
 
 class Rows(NamedTuple):
@@ -29,11 +33,50 @@ class Rows(NamedTuple):
     at: Callable[[Any], Any]
 
 
+class Stream(NamedTuple):
+    """A sequence whose end is known only once it is reached. Both functions take the index."""
+
+    # Whether there is another item. It may fetch that, and keep it in one of the states.
+    has: Callable[[Any], Any]
+    at: Callable[[Any], Any]
+    states: tuple[State, ...] = ()
+
+
 def length_of(value: Operand) -> Any:
     """The size of the first axis: an int if it is known, and otherwise a tensor."""
     if value.shape.rank == 0:
         raise TypeError("A scalar tensor has no length, and cannot be iterated over.")
     return emit.Shape(value)[0] if value.shape[0] is None else value.shape[0]
+
+
+def is_stream(value: Any) -> bool:
+    return type(value) is Stream or (getattr(type(value), "_is_stream", False) and is_converting())
+
+
+def stream_of(iterable: Any) -> Stream | None:
+    """What a graph loop goes through, or None for what is left to Python."""
+    if type(iterable) is Stream:
+        return iterable
+    if is_stream(iterable):
+        return _elements(callee(iter)(iterable))
+    rows = rows_of(iterable)
+    return None if rows is None else Stream(lambda index: rows.length > index, rows.at)
+
+
+def _elements(iterator: Any) -> Stream:
+    """The loop carries the Optional with the next element, as its bare handle."""
+    fetched, specs = State("next element", emit.OptionalNone()), []
+
+    def has(index: Any) -> Any:
+        optional = iterator.get_next_as_optional()
+        specs.append(optional._type_spec)
+        fetched.write(*nest.flatten(optional))
+        return optional.has_value()
+
+    def at(index: Any) -> Any:
+        return nest.fill(specs[0], iter([fetched.read()])).get_value()
+
+    return Stream(has, at, (fetched,))
 
 
 def rows_of(iterable: Any) -> Rows | None:
@@ -88,9 +131,16 @@ def over_rows(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _enumerate(iterable: Any, start: Any = 0) -> Any:
+    if is_stream(iterable) and (stream := stream_of(iterable)):
+        # As in Dataset.enumerate, positions are int64.
+        return stream._replace(at=lambda index: (_wide(index) + _wide(start), stream.at(index)))
     if (rows := rows_of(iterable)) is None:
         return callee(enumerate)(iterable, start)
     return Rows(rows.length, lambda index: (index + start, rows.at(index)))
+
+
+def _wide(number: Any) -> Any:
+    return number if type(number) is int else emit.Cast(number, DstT=dtypes.int64)
 
 
 def _reversed(sequence: Any) -> Any:
@@ -100,6 +150,8 @@ def _reversed(sequence: Any) -> Any:
 
 
 def _zip(*iterables: Any, strict: bool = False) -> Any:
+    if any(map(is_stream, iterables)):
+        return _zip_streams(iterables, strict)
     found = list(map(rows_of, iterables))
     columns = [rows for rows in found if rows is not None]
     if not columns or len(columns) < len(found):
@@ -109,6 +161,50 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
         emit.several.Assert(lengths[0] == lengths[1], ["zip() got unequal lengths:", *lengths])
     length = functools.reduce(emit.Minimum, [rows.length for rows in columns])
     return Rows(length, lambda index: tuple(rows.at(index) for rows in columns))
+
+
+def _zip_streams(iterables: Sequence[Any], strict: bool) -> Stream:
+    """As in Python, nothing is taken from those that follow one which has ended."""
+    found = [stream_of(_as_rows(x)) for x in iterables]
+    streams = [stream for stream in found if stream is not None]
+    if strict or len(streams) < len(found):
+        raise OperatorNotAllowedInGraphError(
+            "In a traced loop, a dataset can be zipped only with datasets, iterators, tensors and "
+            f"ranges, and not strictly. Convert a list with fg.stack.\n  at {user_location()}"
+        )
+    states = tuple(state for stream in streams for state in stream.states)
+
+    def has(index: Any) -> Any:
+        go = streams[0].has(index)
+        for stream in streams[1:]:
+            go = has_if(go, stream, index)
+        return go
+
+    return Stream(has, lambda index: tuple(x.at(index) for x in streams), states)
+
+
+def has_if(condition: Any, stream: Stream, index: Any) -> Any:
+    """Whether the condition holds and the stream has an item, which is fetched only then."""
+    if not isinstance(condition, Tensor):
+        return condition and stream.has(index)
+    if not stream.states:
+        return emit.LogicalAnd(condition, stream.has(index))
+    before = [state.read() for state in stream.states]
+
+    def fetch() -> list[Tensor]:
+        return [stream.has(index), *(state.read() for state in stream.states)]
+
+    branches = {"fetch": fetch, "stop": lambda: [convert_to_tensor(False), *before]}
+    go, *after = subgraphs.branch(condition, branches)
+    for state, value in zip(stream.states, after, strict=True):
+        state.write(value)
+    return go
+
+
+def _as_rows(iterable: Any) -> Any:
+    if type(iterable) is not range:
+        return iterable
+    return _counting(*map(convert_to_tensor, (iterable.start, iterable.stop, iterable.step)))
 
 
 def _in_python(iterable: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +20,7 @@ from ..hooks.containers import iterate
 from ..rewriting.jumps import ANY_EXIT, Exit
 from . import branches, expressions
 from .frames import Flow
-from .iterables import rows_of
+from .iterables import has_if, stream_of
 from .loop_state import LoopState
 from .state_slots import State, States
 
@@ -82,20 +83,22 @@ class Loop:
         return branches.branch(self._flow, self._ended_without_jump, states, (Exit.NEXT, ANY_EXIT))
 
     def over(self, iterable: Any) -> Iterator[Any]:
-        rows = rows_of(iterable)
-        if rows is None:
+        stream = stream_of(iterable)
+        if stream is None:
             return self._over_python(iter(iterate(iterable)))
         index = State("index", 0)
 
         def advance() -> Any:
-            row = rows.at(index.read())
+            row = stream.at(index.read())
             index.write(index.read() + 1)
             return row
 
-        def has_more() -> Any:
-            return rows.length > index.read()
+        def goes_on(has_trips: Any) -> Any:
+            may_go = _both(self._flow.is_heading_for(Exit.NEXT), has_trips)
+            return has_if(may_go, stream, index.read())
 
-        return self._traced(has_more(), has_more, advance, index)
+        begins = functools.partial(has_if, stream=stream, index=0)
+        return self._traced(begins, goes_on, advance, index, *stream.states)
 
     def _over_python(self, items: Iterator[Any]) -> Iterator[Any]:
         flow = self._flow
@@ -134,7 +137,12 @@ class Loop:
         if go is False:
             self._end()
         else:
-            yield from self._traced(go, test, lambda: None, is_endless=self._is_endless)
+            yield from self._traced(
+                lambda has_trips: _both(go, has_trips),
+                lambda has_trips: _both(self._goes_on(test), has_trips),
+                lambda: None,
+                is_endless=self._is_endless,
+            )
 
     def admits(self, go: Any) -> bool:
         """`as_long_as`, for a test that assigns a variable, and so cannot be made a function."""
@@ -162,19 +170,22 @@ class Loop:
 
     def _traced(
         self,
-        go: Any,
-        test: Callable[[], Any],
+        begins: Callable[[Any], Any],
+        goes_on: Callable[[Any], Any],
         advance: Callable[[], Any],
         *own: State,
         is_endless: bool = False,
     ) -> Iterator[Any]:
-        """Record a While. The test runs at the end of the body, and its result is carried."""
+        """Record a While. The test runs at the end of the body, and its result is carried.
+
+        `begins` and `goes_on` run the test, given whether `maximum_iterations` allows another.
+        """
         flow, options = self._flow, self._options()
         entered = flow.possible
-        will_go, trips = State("go", go), State("trips", None)
+        trips = State("trips", None)
         if options.maximum_iterations is not None:
             trips.write(convert_to_tensor(options.maximum_iterations))
-            will_go.write(emit.LogicalAnd(go, trips.read() > 0))
+        will_go = State("go", begins(trips.read() is None or trips.read() > 0))
         invariants = list(options.shape_invariants or ())
         state = LoopState(flow, (will_go, trips, *own, *flow.states, *self._states()), invariants)
         is_settled = False
@@ -183,10 +194,9 @@ class Loop:
             flow.narrow(Exit.NEXT)
             yield advance()
             flow.land(Exit.CONTINUE)
-            will_go.write(self._goes_on(test))
             if trips.read() is not None:
                 trips.write(trips.read() - 1)
-                will_go.write(emit.LogicalAnd(will_go.read(), trips.read() > 0))
+            will_go.write(goes_on(trips.read() is None or trips.read() > 0))
             is_settled = state.end()
         results, initial = state.results(), state.initial()
         state.prepare_for_no_iteration(lambda: initial[0])
@@ -202,6 +212,10 @@ class Loop:
     def _end(self) -> None:
         self._ended_without_jump = self._flow.is_heading_for(Exit.NEXT)
         self._flow.land(Exit.BREAK)
+
+
+def _both(first: Any, second: Any) -> Any:
+    return first if second is True else emit.LogicalAnd(first, second)
 
 
 def _ahead(items: Iterator[Any]) -> Iterator[Any]:
