@@ -6,13 +6,15 @@ from typing import Any
 
 from ..core.jax_settings import own_settings
 from ..stablehlo.mlir_utils import inline_calls, load_mlir, main_of
+from .fusion_limits import limit_fusion, passes_against_barriers
 from .strict_floats import fence_sums, split_long_reductions
 
+_DISABLED = "xla_disable_hlo_passes"
 # Each is stated even where it is the default, since the user's XLA_FLAGS would decide otherwise.
 COMPILER_OPTIONS = {
     # The algebraic simplifier reorders constants, divides by a reciprocal and drops log(exp(x)).
     # The reshape mover counts on it to clean up, and alone leaves code that crashes the compiler.
-    "xla_disable_hlo_passes": "algsimp,reshape-mover",
+    _DISABLED: "algsimp,reshape-mover",
     # The library's fused reductions are wrong past column 32,768, and crash at rank 7. Without the
     # simplifier they go wrong far more often, so never drop this option and keep the one above.
     "xla_cpu_experimental_ynn_fusion_type": (
@@ -31,10 +33,13 @@ COMPILER_OPTIONS = {
 
 def compile_strictly(lowered: Any) -> Any:
     """The `jax.stages.Compiled` for a `Lowered`, whose module is changed in place."""
-    module = lowered.compiler_ir("stablehlo")
+    module, options = lowered.compiler_ir("stablehlo"), dict[str, Any](COMPILER_OPTIONS)
     with module.context, load_mlir().ir.Location.unknown():
         inline_calls(module)
         split_long_reductions(module)
         fence_sums(main_of(module).entry_block)
+        if limit_fusion(main_of(module).entry_block):
+            passes = [options.get(_DISABLED, ""), *passes_against_barriers(module)]
+            options[_DISABLED] = ",".join(passes)
     with own_settings():
-        return lowered.compile(COMPILER_OPTIONS)
+        return lowered.compile(options)
