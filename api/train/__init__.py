@@ -1,9 +1,12 @@
-"""Checkpoints and cluster descriptions, under TensorFlow's names."""
+"""Checkpoints, examples, moving averages and cluster descriptions, under TensorFlow's names."""
 
 from funcgraph.executor.remote.transport.cluster_spec import ClusterSpec
+from funcgraph.library.train.coordinator import Coordinator
+from funcgraph.library.train.moving_averages import ExponentialMovingAverage
 from funcgraph.protos.cluster_pb2 import ClusterDef, JobDef, ServerDef
 from funcgraph.storage.checkpoints.checkpoint import Checkpoint, CheckpointOptions
 from funcgraph.storage.checkpoints.folders import (
+    checkpoints_iterator,
     get_checkpoint_state,
     latest_checkpoint,
     list_variables,
@@ -11,6 +14,8 @@ from funcgraph.storage.checkpoints.folders import (
     load_variable,
 )
 from funcgraph.storage.checkpoints.manager import CheckpointManager
+from funcgraph.storage.checkpoints.views import CheckpointView, TrackableView
+from funcgraph.train import experimental
 from funcgraph.train._examples import (
     BytesList,
     Example,
@@ -28,9 +33,12 @@ __all__ = [
     "Checkpoint",
     "CheckpointManager",
     "CheckpointOptions",
+    "CheckpointView",
     "ClusterDef",
     "ClusterSpec",
+    "Coordinator",
     "Example",
+    "ExponentialMovingAverage",
     "Feature",
     "FeatureList",
     "FeatureLists",
@@ -40,6 +48,9 @@ __all__ = [
     "JobDef",
     "SequenceExample",
     "ServerDef",
+    "TrackableView",
+    "checkpoints_iterator",
+    "experimental",
     "get_checkpoint_state",
     "latest_checkpoint",
     "list_variables",

@@ -41,8 +41,11 @@ class Callback:
         self,
         run: Callable[[Sequence[Array]], Sequence[Array]],
         gradient: Callable[[Applied, Sequence[GradValue]], Gradients] | None = None,
+        purpose: str = "calls Python through fg.py_function or fg.numpy_function",
     ) -> None:
         self.run = run
+        # What a function that has it does, for errors.
+        self.purpose = purpose
         self.gradient = gradient
         # By id, what it has read besides its inputs, and the line that asked for it.
         self.undeclared: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -72,6 +75,10 @@ class PyFunc(Op):
     def __init__(self, attrs: dict[str, Any]) -> None:
         super().__init__(attrs)
         self._callback = _CALLBACKS.get(self.token)
+
+    @property
+    def purpose(self) -> str:
+        return self._callback.purpose if self._callback else "calls Python"
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [MEMENTO if t is dtypes.variant else TensorType(t, UNKNOWN) for t in self.Tout]

@@ -7,16 +7,19 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from ...executor.core.operators import Operand
 from ...executor.eager.variable import Variable
 from ...graph import dtypes
 from ...graph.device_names import parse_device_name
 from ...graph.errors import UnimplementedError
 from ...graph.util.files import AnyPath, local_path
+from ...tracing.core.context import executing_eagerly
 from ...tracing.function.module import Trackable
 from . import objects, plain_objects, waiting
 from .folders import model_checkpoint, record_checkpoints
 from .formats import open_checkpoint
 from .restoration import Match, Restoration, RestoreStatus
+from .traced_write import prefix_tensor, record_write
 from .values import outside_all_scopes, refuse_in_trace
 from .writer import replace_bundle
 
@@ -52,8 +55,11 @@ class CheckpointOptions:
         self.experimental_io_device = experimental_io_device
 
 
-def _check_call(action: str, options: Any) -> None:
-    refuse_in_trace(f"{action} a checkpoint")
+def _path(value: Any) -> str:
+    return local_path(value.numpy() if isinstance(value, Operand) else value)
+
+
+def _check_options(options: Any) -> None:
     if not isinstance(options, CheckpointOptions | None):
         raise TypeError(f"options must be a fg.train.CheckpointOptions, not {options!r}.")
 
@@ -100,20 +106,26 @@ class Checkpoint(Trackable):
     def save_counter(self, counter: Variable) -> None:
         vars(self)["save_counter"] = counter
 
-    def write(self, file_prefix: AnyPath, options: CheckpointOptions | None = None) -> str:
-        """Write a checkpoint at exactly this prefix, which is returned. Nothing is counted."""
-        _check_call("write", options)
-        prefix = local_path(file_prefix)
+    def write(self, file_prefix: Any, options: CheckpointOptions | None = None) -> Any:
+        """Write a checkpoint at exactly this prefix, which is returned. Nothing is counted.
+
+        A traced function writes on each call, and gets the prefix as a tensor.
+        """
+        _check_options(options)
+        prefix = _path(file_prefix) if executing_eagerly() else prefix_tensor(file_prefix)
         nodes, unsaved = self._walk()
         plain_objects.require_saved(nodes, unsaved)
-        with objects.tensors_of(nodes) as tensors:
-            replace_bundle(prefix, tensors)
+        if isinstance(prefix, str):
+            with objects.tensors_of(nodes) as tensors:
+                replace_bundle(prefix, tensors)
+        else:
+            record_write(self, nodes, prefix)
         return prefix
 
     def save(self, file_prefix: AnyPath, options: CheckpointOptions | None = None) -> str:
         """Write PREFIX-N, where N is the new `save_counter`, and make it the folder's latest."""
         with counting_save(self) as number:
-            prefix = self.write(f"{local_path(file_prefix)}-{number}", options)
+            prefix: str = self.write(f"{_path(file_prefix)}-{number}", options)
             record_checkpoints(os.path.dirname(prefix), [prefix])
         return prefix
 
@@ -121,10 +133,11 @@ class Checkpoint(Trackable):
         self, save_path: AnyPath | None, options: CheckpointOptions | None = None
     ) -> RestoreStatus:
         """Restore what `write` wrote. It is `restore`, except that no `save_counter` is made."""
-        _check_call("restore", options)
+        refuse_in_trace("restore a checkpoint")
+        _check_options(options)
         if save_path is None:
             return RestoreStatus(None, self._objects)
-        path = local_path(save_path)
+        path = _path(save_path)
         restoration = Restoration(open_checkpoint(model_checkpoint(path) or path))
         if restoration.graph is None:
             restoration.restore_by_name(x.obj for x in objects.variables_among(self._objects()))

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 import os
 import re
 import stat
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -20,6 +23,7 @@ from . import durable
 from .formats import checkpoint_exists, open_checkpoint
 from .reader import OBJECT_GRAPH_KEY, CheckpointReader
 
+_POLL_SECONDS = 1.0
 STATE_FILE = "checkpoint"
 # Within a SavedModel: its graph, binary or as text.
 MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
@@ -147,6 +151,36 @@ def latest_checkpoint(checkpoint_dir: AnyPath, latest_filename: str | None = Non
             )
         missing = latest
     return None
+
+
+def checkpoints_iterator(
+    checkpoint_dir: AnyPath,
+    min_interval_secs: float = 0,
+    timeout: float | None = None,
+    timeout_fn: Callable[[], bool] | None = None,
+) -> Iterator[str]:
+    """The folder's latest checkpoint, each time that is a new one. Some may be passed over.
+
+    It ends after `timeout` seconds with none. Given a `timeout_fn`, it ends when that returns
+    true instead, which is asked after each checkpoint and each timeout.
+    """
+    last = None
+    while True:
+        if found := _next_checkpoint(checkpoint_dir, last, timeout):
+            last, resume = found, time.monotonic() + min_interval_secs
+            yield found
+            time.sleep(max(resume - time.monotonic(), 0))
+        if timeout_fn() if timeout_fn else not found:
+            return
+
+
+def _next_checkpoint(folder: AnyPath, last: str | None, timeout: float | None) -> str | None:
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while (latest := latest_checkpoint(folder)) in (None, last):
+        if (remaining := deadline - time.monotonic()) <= 0:
+            return None
+        time.sleep(min(remaining, _POLL_SECONDS))
+    return latest
 
 
 def model_checkpoint(folder: str) -> str | None:

@@ -11,6 +11,7 @@ from ...graph.util.files import AnyPath, local_path
 from .checkpoint import Checkpoint, CheckpointOptions, counting_save
 from .folders import get_checkpoint_state, record_checkpoints
 from .formats import checkpoint_exists
+from .values import refuse_in_trace
 from .writer import delete_bundle
 
 _SECONDS_PER_HOUR = 3600
@@ -112,6 +113,7 @@ class CheckpointManager:
 
         Its number is the checkpoint's `save_counter`, unless one is given.
         """
+        refuse_in_trace("save a checkpoint")
         step = self._step()
         if self._interval is not None and step is not None and self._last_step is not None:
             is_early = check_interval and step < self._last_step + self._interval
@@ -119,7 +121,7 @@ class CheckpointManager:
                 return None
         with counting_save(self._checkpoint) as count:
             number = count if checkpoint_number is None else int(checkpoint_number)
-            prefix = self._checkpoint.write(f"{self._prefix}-{number}", options)
+            prefix: str = self._checkpoint.write(f"{self._prefix}-{number}", options)
         self._latest, self._last_step = prefix, step
         self._saved_at.pop(prefix, None)
         self._saved_at[prefix] = time.time()
@@ -130,6 +132,7 @@ class CheckpointManager:
 
     def restore_or_initialize(self) -> str | None:
         """Restore the latest checkpoint and return its prefix, or else call `init_fn`."""
+        refuse_in_trace("restore a checkpoint")
         if self._latest is not None:
             self._checkpoint.restore(self._latest)
             self._last_step = self._step()

@@ -13,18 +13,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...executor.core.conversion import to_array
 from ...executor.eager.variable import Variable
+from ...graph import dtypes
 from ...graph.serde.to_proto import serialize
 from ...library.random.generator import Generator
 from ...protos.checkpoint_pb2 import TrackableObjectGraph
 from ...tracing.function.module import Trackable
 from ...tracing.signature import nest
 from .attributes import slot_values
+from .python_state import PythonState
 from .reader import OBJECT_GRAPH_KEY
 from .values import mutable_table_of, snapshot
 
 VARIABLE_VALUE = "VARIABLE_VALUE"
 _TABLE = "table"
+_PYTHON_STATE = "py_state"
 # Keras stored each layer's settings under this name, for information only.
 _CONFIGURATION = "OBJECT_CONFIG_JSON"
 # An edge from a variable to itself, which TensorFlow ignores: no object need take the value.
@@ -105,6 +109,14 @@ class ObjectNode:
         """The name in a checkpoint of one of the object's values."""
         escaped = (name.replace(".", "..").replace("/", ".S") for name in self.path)
         return f"{'/'.join(escaped)}/.ATTRIBUTES/{attribute}"
+
+    def value_keys(self) -> list[str]:
+        """The names of all of the object's values: two for a table, and otherwise one or none."""
+        if isinstance(self.obj, Variable):
+            return [self.key()]
+        if isinstance(self.obj, PythonState):
+            return [self.key(_PYTHON_STATE)]
+        return [] if mutable_table_of(self.obj) is None else _halves(self.key(_TABLE))
 
 
 def walk(
@@ -197,6 +209,8 @@ def graph_bytes(nodes: Sequence[ObjectNode]) -> bytes:
                 stored.children.add(node_id=node_id, local_name=OPTIONAL)
         elif mutable_table_of(node.obj) is not None:
             stored.attributes.add(name=_TABLE, checkpoint_key=node.key(_TABLE))
+        elif isinstance(node.obj, PythonState):
+            stored.attributes.add(name=_PYTHON_STATE, checkpoint_key=node.key(_PYTHON_STATE))
     with_values = leading_to_values(graph)
     for node_id, stored in enumerate(graph.nodes):
         stored.has_checkpoint_values.value = node_id in with_values
@@ -206,14 +220,13 @@ def graph_bytes(nodes: Sequence[ObjectNode]) -> bytes:
 @contextlib.contextmanager
 def tensors_of(nodes: Sequence[ObjectNode]) -> Iterator[Iterator[tuple[str, NDArray[Any]]]]:
     """What a checkpoint of these objects holds, all from one moment."""
-    stateful, keys = [], []
+    stateful, keys, strings = [], [], []
     for node in nodes:
-        if isinstance(node.obj, Variable):
+        if isinstance(node.obj, PythonState):
+            strings.append((node.key(_PYTHON_STATE), to_array(node.obj.serialize(), dtypes.string)))
+        elif own := node.value_keys():
             stateful.append(node.obj)
-            keys.append(node.key())
-        elif mutable_table_of(node.obj) is not None:
-            stateful.append(node.obj)
-            keys += _halves(node.key(_TABLE))
-    graph = OBJECT_GRAPH_KEY, np.array(graph_bytes(nodes), object)
+            keys += own
+    strings.append((OBJECT_GRAPH_KEY, np.array(graph_bytes(nodes), object)))
     with snapshot(stateful) as values:
-        yield itertools.chain(zip(keys, values, strict=True), [graph])
+        yield itertools.chain(zip(keys, values, strict=True), strings)

@@ -72,11 +72,11 @@ class _Step:
 def may_hold_variables(obj: Any) -> bool:
     """Whether the object is looked into. Our own functions, tapes and managers are not."""
     kind: type = type(obj)  # `isinstance` could run the object's code.
-    return _is_searched(kind)
+    return is_searched(kind)
 
 
 @functools.lru_cache(maxsize=1024)
-def _is_searched(kind: type) -> bool:
+def is_searched(kind: type) -> bool:
     if issubclass(kind, (*STATEFUL, *_CONTAINERS, Reference)):
         return True
     is_ours = str(kind.__module__).partition(".")[0] == "funcgraph"
@@ -221,7 +221,7 @@ def _items(container: Any) -> Iterator[tuple[str | _Unnamed, Any]]:
 
 def _candidates(values: Collection[Any]) -> list[tuple[int, Any]]:
     """Those that may hold variables, by position. A million numbers take no step in Python."""
-    kinds = set(filter(_is_searched, set(map(type, values))))
+    kinds = set(filter(is_searched, set(map(type, values))))
     return [(index, x) for index, x in enumerate(values) if type(x) in kinds] if kinds else []
 
 

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 from ...executor.eager.variable import Variable
+from ...graph import dtypes
 from ...graph.errors import InvalidArgumentError
-from ...graph.shapes import UNKNOWN
+from ...graph.shapes import SCALAR, UNKNOWN
 from ...protos.checkpoint_pb2 import TrackableObjectGraph
 from ...tracing.function.module import Trackable
 from . import waiting
@@ -23,6 +24,7 @@ from .objects import (
     stored_keys,
 )
 from .plain_objects import all_members
+from .python_state import PythonState
 from .reader import CheckpointReader
 from .values import mutable_table_of, set_entries, set_value
 from .waiting import Route
@@ -112,6 +114,8 @@ class Restoration:
         for obj, keys in values:
             if mutable_table_of(obj) is not None:
                 set_entries(obj.resource_handle, *map(self.reader.read, keys))
+            elif isinstance(obj, PythonState):
+                obj.deserialize(self.reader.get_tensor(keys[0]))
             else:
                 set_value(obj, self.reader.read(keys[0]))
             self.restored[id(obj)] = obj
@@ -120,6 +124,8 @@ class Restoration:
     def _check_fit(self, obj: Any, keys: Sequence[str]) -> None:
         if (table := mutable_table_of(obj)) is not None:
             name, types = "a table", [(table.key_dtype, UNKNOWN), (table.value_dtype, UNKNOWN)]
+        elif isinstance(obj, PythonState):
+            name, types = f"a {type(obj).__name__}", [(dtypes.string, SCALAR)]
         else:
             name, types = f"the variable {obj.name!r}", [(obj.dtype, obj.shape)]
         start = f"Cannot restore {name} from {self.reader.prefix}: it has"
@@ -134,7 +140,7 @@ class Restoration:
 
 
 def _tensor_count(obj: Any) -> int:
-    if isinstance(obj, Variable):
+    if isinstance(obj, Variable | PythonState):
         return 1
     return 0 if mutable_table_of(obj) is None else 2
 

@@ -41,7 +41,7 @@ def refuse_in_trace(action: str) -> None:
     if not executing_eagerly():
         raise UnimplementedError(
             f"Cannot {action} inside a traced function, where it would happen once, while "
-            "tracing. Do it outside, or in fg.py_function."
+            "tracing. Do it outside, or in fg.py_function. Only Checkpoint.write can be traced."
         )
 
 

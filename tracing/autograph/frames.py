@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, NamedTuple, Protocol, Self
 
 from ...executor.core.op_functions import emit
+from ...executor.core.thread_state import thread
 from ...graph.errors import InaccessibleTensorError, OperatorNotAllowedInGraphError
 from ...graph.locations import user_location
 from ..core.context import TracingContext
@@ -140,7 +141,9 @@ class Flow:
         state.write(value)
 
     def enter(self, trace: TracingContext) -> None:
+        scope = thread.name_prefix
         trace.__enter__()
+        thread.name_prefix = scope  # As in plain Python, a name scope covers branches and loops.
         recorder = current.recorder
         assert recorder is not None
         recorder.open_log()

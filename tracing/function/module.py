@@ -85,7 +85,7 @@ class Module(Trackable):
     def _walk(self, seen: set[int]) -> Iterator[Variable | Module]:
         children = []
         if current.recorder is not None:
-            _guard_parts(current.recorder.read(Member(self, "__dict__")))
+            guard_parts(current.recorder.read(Member(self, "__dict__")), _is_part)
         for leaf in nest.flatten(vars(self)):
             if isinstance(leaf, Variable | Module) and id(leaf) not in seen:
                 seen.add(id(leaf))
@@ -104,22 +104,22 @@ def _is_part(kind: Any) -> bool:
     return is_nest or issubclass(kind, Variable | Module)
 
 
-def _guard_parts(container: Any) -> None:
-    """Guard which variables and modules it holds, and none of its other values."""
+def guard_parts(container: Any, is_part: Callable[[Any], bool]) -> None:
+    """Guard which objects of the classes that `is_part` accepts it holds, and no other values."""
     recorder = current.recorder
     assert recorder is not None
     if recorder.source_of(container) is None:
         parts = [x for _, x in nest.items(container)]
     elif type(container) in (dict, list, tuple):
         with recorder.setting(is_guessing=True):
-            recorder.read(Count(container, _is_part))
+            recorder.read(Count(container, is_part))
             entries = container.items() if type(container) is dict else enumerate(container)
-            parts = [recorder.read(Item(container, key)) for key, x in entries if _is_part(type(x))]
+            parts = [recorder.read(Item(container, key)) for key, x in entries if is_part(type(x))]
     else:
         with given_to_us(recorder, [container], as_arguments=True):
             return
     for part in filter(nest.is_nested, parts):
-        _guard_parts(part)
+        guard_parts(part, is_part)
 
 
 family(Trackable.__setattr__)(change_natively)

@@ -153,8 +153,8 @@ def _refuse_callbacks(graph: Graph, label: str) -> None:
         if isinstance(node.op, PyFunc):
             where = f"\n  at {node.location}" if node.location else ""
             raise UnimplementedError(
-                f"Cannot save {label}: it calls Python through fg.py_function or "
-                f"fg.numpy_function, and a SavedModel holds no Python code.{where}"
+                f"Cannot save {label}: it {node.op.purpose}, and a SavedModel holds no Python "
+                f"code.{where}"
             )
 
 
