@@ -62,7 +62,8 @@ class _Collection(contextlib.ExitStack):
         if profile_folder is not None:
             with trying_to(f"make the folder {profile_folder}"):
                 os.makedirs(profile_folder, exist_ok=True)
-            self.enter_context(profile(os.path.join(profile_folder, f"{time.time_ns()}.json")))
+            block: Any = profile(os.path.join(profile_folder, f"{time.time_ns()}.json"))
+            self.enter_context(block)
         if wants_graphs:
             watcher = self._note
             set_watching(watcher, True)

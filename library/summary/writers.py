@@ -45,7 +45,7 @@ def with_log(action: Callable[..., None], name: str, key: Tensor, *inputs: Tenso
 
 def _wait_for_writes() -> None:
     """Nothing is buffered, so only an async context can have events on their way."""
-    if executing_eagerly() and current_context().is_async:
+    if executing_eagerly() and current_context().is_async and not thread.runs_inline:
         current_context().sync()
 
 

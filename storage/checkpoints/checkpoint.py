@@ -56,7 +56,7 @@ class CheckpointOptions:
 
 
 def _path(value: Any) -> str:
-    return local_path(value.numpy() if isinstance(value, Operand) else value)
+    return local_path(value.as_tensor().numpy() if isinstance(value, Operand) else value)
 
 
 def _check_options(options: Any) -> None:
