@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -13,6 +14,10 @@ from .formats import open_checkpoint
 from .waiting import can_be_restored
 
 Vertex = TypeVar("Vertex")
+
+
+class SaveType(enum.Enum):
+    CHECKPOINT = "checkpoint"
 
 
 def breadth_first(
@@ -39,9 +44,11 @@ class TrackableView:
         return self._root() if isinstance(self._root, weakref.ref) else self._root
 
     @classmethod
-    def children(cls, obj: Any, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+    def children(
+        cls, obj: Any, save_type: Any = SaveType.CHECKPOINT, **kwargs: Any
+    ) -> dict[str, Any]:
         """Those that an object holds itself, by name."""
-        if getattr(save_type, "value", save_type) != "checkpoint" or kwargs:
+        if getattr(save_type, "value", save_type) != SaveType.CHECKPOINT.value or kwargs:
             raise UnimplementedError("A TrackableView shows only what a checkpoint records.")
         return objects.children_of(obj)
 
