@@ -1,4 +1,32 @@
 """The private modules of TensorFlow that libraries import. No other folder knows their names."""
 
-# For each path below `tensorflow`, the module in this folder that stands for it.
-MODULES: dict[str, str] = {}
+import importlib
+
+# For each path below `tensorflow`, the module in this folder that stands for it. Where funcgraph
+# has a public module at that path, this adds to its names.
+MODULES: dict[str, str] = {
+    "__internal__": "internal",
+    "__internal__.distribute": "strategies",
+    "__internal__.distribute.interim": "strategies",
+    "__internal__.smart_cond": "internal",
+    "__internal__.tracking": "tracking",
+    "__internal__.types": "internal",
+    "compat.v1": "scratch_graphs",
+    "compiler.tf2xla.python.xla": "ops",
+    "distribute": "strategies",
+    "experimental.dtensor": "dtensor",
+    "experimental.numpy": "numpy_functions",
+    "python.eager.context": "eager_context",
+    "python.framework.config": "eager_context",
+    "python.framework.sparse_tensor": "class_names",
+    "python.ops.linalg.sparse.sparse_csr_matrix_ops": "ops",
+    "python.ops.math_ops": "ops",
+    "python.ops.ragged.ragged_tensor": "class_names",
+    "python.trackable.data_structures": "tracking",
+}
+
+
+def prepare_for(package: str) -> None:
+    """This package is being imported, or has been, and will find funcgraph as TensorFlow."""
+    if package == "keras":
+        importlib.import_module(f"{__name__}.class_names")

@@ -1,0 +1,29 @@
+"""Importing this gives our classes the names, bases and private members that Keras looks for.
+
+Keras knows a tensor or a dataset by the name and module of its class, or of a base of that.
+"""
+
+import funcgraph as fg
+from funcgraph._tensorflow.private.tracking import Trackable
+from funcgraph.tracing.function import module
+from funcgraph.tracing.guards.aliases import origin
+
+RaggedTensor, SparseTensor = fg.RaggedTensor, fg.SparseTensor
+
+
+def _marker(name: str, path: str) -> type:
+    return type(name, (), {"__slots__": (), "__module__": f"tensorflow.python.{path}"})
+
+
+def _unique_id(variable: fg.Variable) -> str:
+    return f"{variable.name}_{id(origin(variable))}"
+
+
+fg.Tensor.__bases__ += (_marker("Tensor", "framework.tensor"),)
+if hasattr(fg.data, "Dataset"):
+    fg.data.Dataset.__bases__ += (_marker("DatasetV2", "data.ops.dataset_ops"),)
+for _kind in (module.Trackable, fg.Variable):
+    _kind.__bases__ += (Trackable,)
+RaggedTensor.__module__ = "tensorflow.python.ops.ragged.ragged_tensor"
+SparseTensor.__module__ = "tensorflow.python.framework.sparse_tensor"
+fg.Variable._unique_id = property(_unique_id)  # type: ignore[attr-defined]
