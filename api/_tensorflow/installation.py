@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -46,6 +47,8 @@ def install_as_tensorflow() -> None:
         sys.path.insert(0, str(SITE))
     sys.modules.pop(_ROOT, None)
     importlib.import_module(_ROOT)
+    for package in list(sys.modules):
+        private.prepare_for(package)
 
 
 def is_installed() -> bool:
@@ -69,28 +72,30 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         root, _, rest = name.partition(".")
         if root != _ROOT:
+            private.prepare_for(name)
             return None
-        is_package = rest in _OVERLAYS or _leads_to_private(rest)
-        return importlib.machinery.ModuleSpec(name, self, is_package=is_package)
+        return importlib.machinery.ModuleSpec(name, self, is_package=_is_own(rest))
 
     def exec_module(self, module: ModuleType) -> None:
         path = module.__name__.partition(".")[2]
-        if path in _OVERLAYS:
-            _forward(module, _ours(path), _OVERLAYS[path])
-        elif _leads_to_private(path):
-            _forward(module, _private(path) if path in private.MODULES else None, {})
-        else:
-            sys.modules[module.__name__] = (
-                _private(path) if path in private.MODULES else _ours(path)
-            )
+        if not _is_own(path):
+            sys.modules[module.__name__] = _ours(path)
+            return
+        originals = []
+        with contextlib.suppress(ModuleNotFoundError):
+            originals.append(_ours(path))
+        if path in private.MODULES:
+            originals.append(importlib.import_module(f"{private.__name__}.{private.MODULES[path]}"))
+        _forward(module, originals, _OVERLAYS.get(path, {}))
+
+
+def _is_own(path: str) -> bool:
+    """Whether the module differs from any public one of ours."""
+    return path in _OVERLAYS or path in private.MODULES or _leads_to_private(path)
 
 
 def _leads_to_private(path: str) -> bool:
     return any(name.startswith(f"{path}.") for name in private.MODULES)
-
-
-def _private(path: str) -> ModuleType:
-    return importlib.import_module(f"{private.__name__}.{private.MODULES[path]}")
 
 
 def _ours(path: str) -> ModuleType:
@@ -110,18 +115,19 @@ def _ours(path: str) -> ModuleType:
     return found
 
 
-def _forward(module: ModuleType, original: ModuleType | None, own: Mapping[str, Any]) -> None:
-    """Give a module the names of another, each when it is first used."""
+def _forward(module: ModuleType, originals: list[ModuleType], own: Mapping[str, Any]) -> None:
+    """Give a module the names of others, each when it is first used. The first has precedence."""
 
     def look_up(name: str) -> Any:
         path = f"{module.__name__}.{name}".partition(".")[2]
-        if path in _OVERLAYS or path in private.MODULES or _leads_to_private(path):
+        if _is_own(path):
             return importlib.import_module(f"{_ROOT}.{path}")
-        if original is None or (name.startswith("__") and name != "__all__"):
+        if not originals or (name.startswith("__") and name != "__all__"):
             raise AttributeError(f"funcgraph has no {_ROOT}.{path}.", name=name, obj=module)
+        original = next((x for x in originals if hasattr(x, name)), originals[0])
         return vars(module).setdefault(name, getattr(original, name))
 
     def names() -> list[str]:
-        return sorted({*vars(module), *(dir(original) if original else ())})
+        return sorted({*vars(module), *(name for x in originals[:1] for name in dir(x))})
 
     vars(module).update({**own, "__getattr__": look_up, "__dir__": names, OURS: True})

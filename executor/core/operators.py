@@ -106,6 +106,12 @@ class Reference:
         return f"<Reference wrapping {self._target!r}>"
 
 
+class TensorLike:
+    """A base for a class with `__tf_tensor__`, a dtype and a shape. `is_tensor` says so of it."""
+
+    __slots__ = ()
+
+
 class Operand:
     """Whatever can stand where a tensor is expected, and take part in arithmetic."""
 

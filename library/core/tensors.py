@@ -11,7 +11,7 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.conversion import has_tensor_protocol, to_array
 from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
-from ...executor.core.operators import Operand
+from ...executor.core.operators import Operand, TensorLike
 from ...executor.core.tensor import EagerTensor, Tensor
 from ...graph.dtypes import NUMERIC, as_dtype
 from ...graph.shapes import Shape
@@ -34,7 +34,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
 
 def is_tensor(x: Any) -> bool:
     """Whether this is a tensor, a variable, or a value such as a ragged or sparse tensor."""
-    return isinstance(x, Operand) or (isinstance(x, Composite) and x._is_tensor_like)
+    return isinstance(x, (Operand, TensorLike)) or (isinstance(x, Composite) and x._is_tensor_like)
 
 
 def get_static_value(tensor: Any, partial: bool = False) -> Any:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...executor.core.conversion import to_array
-from ...executor.eager.variable import Variable
+from ...executor.core.conversion import has_tensor_protocol, to_array
+from ...executor.eager.variable import Variable, variable_of
 from ...graph import dtypes
 from ...graph.serde.to_proto import serialize
 from ...library.random.generator import Generator
@@ -39,8 +39,29 @@ _SCALARS = frozenset([bool, int, float, str, bytes])
 Kinds = tuple[type, ...]
 
 
-def members(obj: Any) -> Mapping[Any, Any]:
+def chooses_children(kind: type) -> bool:
+    """Whether the class says which of its objects' members are saved."""
+    hook = Trackable._trackable_children
+    return issubclass(kind, Trackable) and kind._trackable_children is not hook
+
+
+def unwrapped(value: Any) -> Any:
+    """The variable that an object with `__tf_tensor__` has the handle of, or else the value."""
+    if not has_tensor_protocol(value):
+        return value
+    variable = variable_of(getattr(value, "handle", value))
+    return value if variable is None else variable
+
+
+def members(obj: Any, save_type: str = "checkpoint") -> Mapping[Any, Any]:
     """All that an object or container holds, by the names that TensorFlow would give."""
+    held = obj._trackable_children(save_type) if chooses_children(type(obj)) else _members(obj)
+    if _SCALARS.issuperset(map(type, held.values())):
+        return held
+    return {name: unwrapped(value) for name, value in held.items()}
+
+
+def _members(obj: Any) -> Mapping[Any, Any]:
     if isinstance(obj, Trackable):
         return vars(obj) | slot_values(obj)
     if isinstance(obj, Generator):
@@ -69,11 +90,11 @@ def _held(value: Any, kinds: Kinds) -> Iterator[Any]:
                 pending += members(value).values()
 
 
-def children_of(obj: Any, kinds: Kinds = STATEFUL) -> dict[Any, Any]:
+def children_of(obj: Any, kinds: Kinds = STATEFUL, save_type: str = "checkpoint") -> dict[Any, Any]:
     """The members that are recorded. Plain data is not, but an empty list or dict is."""
     return {
         name: value
-        for name, value in members(obj).items()
+        for name, value in members(obj, save_type).items()
         if any(True for _ in _held(value, kinds)) or (isinstance(value, list | dict) and not value)
     }
 

@@ -27,8 +27,10 @@ from .objects import (
     Holder,
     Kinds,
     ObjectNode,
+    chooses_children,
     members,
     require_string_keys,
+    unwrapped,
 )
 
 _SEQUENCES = (list, tuple, collections.deque)
@@ -85,7 +87,7 @@ def is_searched(kind: type) -> bool:
 
 def all_members(obj: Any) -> Mapping[Any, Any]:
     """An object's `members`, and what else a stored name may lead to."""
-    return {**dict(_edges(obj)), **members(obj)}
+    return {**{name: unwrapped(x) for name, x in _edges(obj)}, **members(obj)}
 
 
 def add_plain_objects(nodes: list[ObjectNode], attached: Mapping[str, Any]) -> list[str]:
@@ -139,7 +141,8 @@ class _Search:
             step, outermost = pending.popleft()
             if step.node_id is None and issubclass(type(step.obj), Variable):
                 yield step
-            for name, child in _edges(step.obj):
+            for name, held in _edges(step.obj):
+                child = unwrapped(held)
                 if not may_hold_variables(child):
                     continue
                 if id(child) in self._seen:
@@ -190,7 +193,7 @@ def _edges(obj: Any) -> Iterator[tuple[str | _Unnamed, Any]]:
     kind = type(obj)
     if not may_hold_variables(obj):
         return
-    if issubclass(kind, Generator):
+    if issubclass(kind, Generator) or chooses_children(kind):
         yield from members(obj).items()
         return
     if issubclass(kind, _CONTAINERS):

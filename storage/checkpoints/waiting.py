@@ -15,7 +15,7 @@ from ...executor.eager.variable import before_each_use
 from ...library.lookup.resource import TrackableResource
 from ...tracing.function.module import Trackable, attribute_watchers
 from ...tracing.signature import nest
-from .objects import STATEFUL
+from .objects import STATEFUL, unwrapped
 from .plain_objects import all_members, may_hold_variables
 
 # From an owner: the name of an attribute, and then any names within containers and plain objects.
@@ -79,7 +79,7 @@ def _found(owner: Trackable, routes: list[Route]) -> list[tuple[Route, Any]]:
 
 def can_be_restored(value: Any) -> bool:
     """Any container can, since it may yet be given a variable."""
-    return isinstance(value, STATEFUL) or nest.is_nested(value, expand=False)
+    return isinstance(unwrapped(value), STATEFUL) or nest.is_nested(value, expand=False)
 
 
 def may_take_values(value: Any) -> bool:

@@ -33,6 +33,10 @@ class Trackable(nest.Leaf):
         if watcher := attribute_watchers.get(id(self)):
             watcher()
 
+    def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        """All that is looked into. Override it to choose, for a "checkpoint" or a "savedmodel"."""
+        return dict(vars(self))
+
 
 class Module(Trackable):
     """A base class that finds the variables and modules among its attributes, however nested."""

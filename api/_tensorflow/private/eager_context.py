@@ -16,7 +16,7 @@ def context() -> _Context:
 
 def async_wait() -> None:
     """Wait for all ops that are under way, and raise the first error among them."""
-    fg.context().async_wait()
+    fg.context().sync()
 
 
 def is_op_determinism_enabled() -> bool:

@@ -6,14 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import funcgraph as fg
-from funcgraph.executor.runtime.graph_function import GraphFunction
 from funcgraph.storage.checkpoints.objects import STATEFUL
 from funcgraph.storage.models.save.objects import SAVED
+from funcgraph.storage.models.save.signatures import DEFAULT_SIGNATURE
 from funcgraph.tracing.autograph.runtime import converted
 from funcgraph.tracing.function import module
 from funcgraph.tracing.hooks.calls import passing_through
-
-_DEFAULT_SIGNATURE = "_default_save_signature"
 
 
 class Trackable:
@@ -66,15 +64,15 @@ class AutoTrackable(module.Trackable):
         held = {name: x for name, x in held.items() if exceptions.hidden.get(name) is not x}
         kinds = (*STATEFUL, Trackable, fg.saved_model.Asset)
         if save_type == "savedmodel":
-            kinds += (*SAVED, GraphFunction)
-            held[_DEFAULT_SIGNATURE] = _default_signature(self)
+            kinds += SAVED
+            held[DEFAULT_SIGNATURE] = _default_signature(self)
         pruned = {name: _tracked_part(x, kinds) for name, x in held.items()}
         return {name: x for name, x in pruned.items() if x is not None}
 
 
 def _default_signature(owner: Any) -> Any:
     try:
-        return getattr(owner, _DEFAULT_SIGNATURE, None)
+        return getattr(owner, DEFAULT_SIGNATURE, None)
     except Exception:  # A model that has never been called cannot say, and has none.
         return None
 

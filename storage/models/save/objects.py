@@ -123,7 +123,7 @@ class Contents:
 
 def _children(obj: Any) -> dict[Any, Any]:
     """Those of a checkpoint, and also assets and functions, including the methods of its class."""
-    children = children_of(obj, SAVED)
+    children = children_of(obj, SAVED, "savedmodel")
     if isinstance(obj, Trackable):
         for name in sorted(set(dir(type(obj))) - vars(obj).keys()):
             member = inspect.getattr_static(type(obj), name, None)

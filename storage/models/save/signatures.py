@@ -29,6 +29,8 @@ from .functions import (
 )
 
 DEFAULT_KEY = "serving_default"
+# The member by which an object names its own default signature.
+DEFAULT_SIGNATURE = "_default_save_signature"
 
 
 class Signatures(dict[str, SavedTrace]):
@@ -38,7 +40,9 @@ class Signatures(dict[str, SavedTrace]):
 def chosen_signatures(given: Any, members: Mapping[str, Any]) -> Signatures:
     """Those given. By default, those of a loaded model, or else the root's one fit function."""
     if given is None:
-        given = members.get("signatures") or _only_candidate(members)
+        given = (
+            members.get("signatures") or members.get(DEFAULT_SIGNATURE) or _only_candidate(members)
+        )
     named = given if isinstance(given, Mapping) else {DEFAULT_KEY: given}
     for key in named:
         if not isinstance(key, str) or not key or key.startswith("__saved_model_"):
