@@ -1,3 +1,6 @@
 """Automatic differentiation."""
 
-__all__: list[str] = []
+from funcgraph.tracing.autodiff.tape import GradientTape
+from funcgraph.tracing.forward.accumulator import ForwardAccumulator
+
+__all__ = ["ForwardAccumulator", "GradientTape"]

@@ -79,13 +79,30 @@ def _call_backward(
     return gradients
 
 
-class Tape:
+class Layer:
+    """A tape, or an interceptor that nests with tapes. Each sees the work of those above it."""
+
+    _heights = itertools.count()
+
+    def __init__(self) -> None:
+        self.move_to_top()
+
+    def move_to_top(self) -> None:
+        self.height = next(self._heights)
+
+    def tracks_any(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether it has to see what is computed from these tensors."""
+        return False
+
+
+class Tape(Layer):
     """Records the ops that depend on watched tensors.
 
     It passes over ops that are hidden from its `key`, which a backward pass's own tape inherits.
     """
 
     def __init__(self, watches_variables: bool, key: object = None) -> None:
+        super().__init__()
         self.key = key
         self.variables: list[Variable] = []
         self.records_everything = False
@@ -225,7 +242,7 @@ Expander = Callable[[Op, Sequence[Tensor]], tuple[list[Tensor], GradientRule]]
 
 
 class Recording:
-    """The interceptor for all of a thread's tapes, so that they share each op's residuals."""
+    """The interceptor for tapes that are next to each other, which share each op's residuals."""
 
     def __init__(self, tapes: Sequence[Tape], expand: Expander) -> None:
         self.tapes = tapes
@@ -258,14 +275,22 @@ class Recording:
     def note(self, rule: GradientRule, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         for tape in self.tapes:
             if tape.tracks_any(inputs):
-                tape.add(Record(rule, inputs, outputs, ANYWHERE))
+                tape.add(Record(rule, inputs, outputs, thread.device))
 
 
 _MAY_DIFFERENTIATE = ALWAYS_DIFFERENTIABLE | {dtypes.variant}
 
 
+def tapes_in(stack: Interceptors) -> list[Tape]:
+    return [tape for x in stack if isinstance(x, Recording) for tape in x.tapes]
+
+
 def active_tapes() -> Sequence[Tape]:
-    return next((x.tapes for x in thread.interceptors if isinstance(x, Recording)), ())
+    return tapes_in(thread.interceptors)
+
+
+def active_layers() -> Sequence[Layer]:
+    return [*active_tapes(), *(x for x in thread.interceptors if isinstance(x, Layer))]
 
 
 def note_recomputed(results: Sequence[Tensor], gradients: Sequence[Any]) -> None:

@@ -19,7 +19,12 @@ def check_undeclared_reads(tape: Tape, targets: Flat, sources: Flat) -> None:
     """What a callback reads is known only once it has run, so in a trace the check is an op."""
     records = [x for x in tape.leading_to(targets) if x.op and x.op.needs_client]
     callbacks = [found for x in records if x.op for found in differentiable_callbacks(x.op)]
-    suspects = [x for x in tape.reached_from(sources) if isinstance(x, EagerTensor)]
+    refuse_reads(callbacks, tape.reached_from(sources), [x.outputs[0] for x in records])
+
+
+def refuse_reads(callbacks: Sequence[Callback], tensors: Flat, results: Flat) -> None:
+    """Fail if the callbacks, which give these results, read one of the tensors undeclared."""
+    suspects = [x for x in tensors if isinstance(x, EagerTensor)]
     if not callbacks or not suspects:
         return
 
@@ -37,8 +42,8 @@ def check_undeclared_reads(tape: Tape, targets: Flat, sources: Flat) -> None:
         return []
 
     if executing_eagerly():
-        for record in records:
-            record.outputs[0].as_eager().settled()
+        for result in results:
+            result.as_eager().settled()
         check(())
     else:
         thread.context.apply(Callback(check).as_op("PyFunc", [], []), [])

@@ -24,8 +24,7 @@ from ...graph.types import TensorType
 from ..autograph.runtime import converted
 from ..core.concrete import as_results, tensors_in, with_tensors
 from ..core.context import executing_eagerly
-from ..core.engines import new_trace
-from ..core.subgraphs import Flat
+from ..core.subgraphs import Flat, open_traces
 from ..signature import nest
 from .backprop import Record, Tape, active_tapes
 from .cotangents import (
@@ -192,38 +191,43 @@ def _attach_to_tapes(backward: FlatBackward, results: Flat, sources: Flat) -> Fl
     def rule(emit: Any, node: Record, *upstream: Gradient) -> list[MaybeSparse]:
         return backward(_seeds(upstream, outputs))
 
-    for tape in active_tapes():
-        if any(map(tape.tracks, sources)):
-            tape.add(Record(rule, sources, outputs, thread.device))
+    for interceptor in thread.interceptors:
+        interceptor.note(rule, sources, outputs)
     return outputs
 
 
 def _attach_to_graph(backward: FlatBackward, results: Flat, sources: Flat) -> Flat:
-    """Pass the results through an IdentityN that has a gradient of its own.
+    """Pass the results through an IdentityN that has a gradient of its own."""
+    try:
+        wired, inputs = trace_backward("custom_gradient", backward, results, sources)
+        gradient = CustomGradient(lambda: wired)
+    except Exception as error:
+        gradient, inputs = CustomGradient.failing(error), [*results, *sources]
+    return thread.context.apply(carrier_of(gradient, inputs), inputs)[: len(results)]
+
+
+def trace_backward(
+    name: str, backward: FlatBackward, results: Flat, sources: Flat
+) -> tuple[Backward, Flat]:
+    """The gradient for a carrier of these results, and that carrier's inputs.
 
     The backward function is traced now, while the tensors that it refers to can still be made
     inputs of that node. So the gradient works wherever the node is replayed or loaded.
     """
-    with new_trace("custom_gradient") as trace:
+    with open_traces(name) as (trace,), trace:
         seeds = [
             trace.parameter(gradient_type(x.type), "upstream")
             if is_differentiable(x.type)
             else None
             for x in results
         ]
-        failure = None
-        try:
-            found = backward(seeds)
-        except Exception as error:
-            found, failure = [], error
-    function = trace.finish(tensors_in(found))
+        found = backward(seeds)
+        function = trace.finish(tensors_in(found))
     inputs = [*results, *sources, *trace.captures]
     seeded = [position for position, seed in enumerate(seeds) if seed is not None]
     captured = range(2 * len(inputs) - len(trace.captures), 2 * len(inputs))
     targets = [i for i, gradient in enumerate(found, len(results)) for _ in tensors_in(gradient)]
-    wired = Backward(function, [*seeded, *captured], targets)
-    gradient = CustomGradient.failing(failure) if failure else CustomGradient(lambda: wired)
-    return thread.context.apply(carrier_of(gradient, inputs), inputs)[: len(results)]
+    return Backward(function, [*seeded, *captured], targets), inputs
 
 
 def carrier_of(gradient: CustomGradient, inputs: Sequence[Tensor | TensorType]) -> Op:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from ...executor.core import thread_state
 from ...executor.core.op_functions import emit
@@ -27,6 +27,7 @@ from ..core.engines import new_trace
 from ..core.subgraphs import Flat
 from .backprop import (
     GradientRule,
+    Layer,
     Record,
     Recording,
     Tape,
@@ -60,10 +61,22 @@ def gradient_of(op: Op) -> HigherOrderGradient:
 
 def recording(tapes: Sequence[Tape]) -> Interceptors:
     """This thread's stack of interceptors, with just these tapes active."""
+    return stacked([*tapes, *(x for x in thread.interceptors if isinstance(x, Layer))])
+
+
+def stacked(layers: Sequence[Layer]) -> Interceptors:
+    """This thread's stack of interceptors, with just these layers in it."""
     stack = thread.interceptors
-    at = next((i for i, x in enumerate(stack) if isinstance(x, Recording)), len(stack))
-    own = (Recording(tapes, _expand),) if tapes else ()
-    return (*stack[:at], *own, *stack[at + 1 :])
+    at = next((i for i, x in enumerate(stack) if isinstance(x, Recording | Layer)), len(stack))
+    own: list[Any] = []
+    for layer in sorted(layers, key=lambda x: x.height):
+        if not isinstance(layer, Tape):
+            own.append(layer)
+        elif own and isinstance(own[-1], Recording):
+            own[-1] = Recording([*own[-1].tapes, layer], _expand)
+        else:
+            own.append(Recording([layer], _expand))
+    return (*stack[:at], *own, *(x for x in stack[at:] if not isinstance(x, Recording | Layer)))
 
 
 def _expand(op: Op, inputs: Flat) -> tuple[list[Tensor], GradientRule]:

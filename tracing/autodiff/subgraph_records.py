@@ -12,11 +12,12 @@ from ...graph.calls import call_op
 from ...graph.errors import UnimplementedError
 from ...graph.ir import Node, Value
 from ...graph.locations import user_location
+from ...graph.op import Op
 from ..core.context import TracingContext, nodes_of
 from ..core.engines import new_trace
 from ..core.subgraphs import Flat
 from ..core.symbolic import SymbolicTensor
-from .backprop import Record, Tape, active_tapes
+from .backprop import Record, Tape, active_layers, active_tapes
 from .cotangents import carries_gradient
 from .higher_order import gradient_of, rule_for
 
@@ -58,28 +59,47 @@ class SubgraphRecords:
         return [self.known_as(SymbolicTensor(trace, value)) for value in values]
 
     def _record(self, trace: TracingContext, node: Node) -> None:
-        op, inputs = node.op, self._known(trace, node.inputs)
+        op, inputs = _op_as_traced(node), self._known(trace, node.inputs)
         if not self.tape.is_interested(op, inputs):
             return
         is_differentiable = any(map(carries_gradient, self._known(trace, node.outputs)))
         if op.functions and is_differentiable and self._for_gradients:
-            _add_residuals(node, inputs)
-        outputs = self._known(trace, node.outputs)
-        self.tape.add(Record(rule_for(op), inputs, outputs, node.device, op))
+            if not add_residuals(node, inputs):
+                raise UnimplementedError(
+                    "This tape was made outside a branch or loop on a tensor, and another tape or "
+                    "an accumulator inside it is to see its gradient. Make both inside."
+                    f"\n  at {user_location()}"
+                )
+        self.tape.add(self.record_of(trace, node))
+
+    def record_of(self, trace: TracingContext, node: Node) -> Record:
+        op = _op_as_traced(node)
+        inputs, outputs = self._known(trace, node.inputs), self._known(trace, node.outputs)
+        return Record(rule_for(op), inputs, outputs, node.device, op)
 
 
-def _add_residuals(node: Node, inputs: Flat) -> None:
-    """Make a node of an open trace also return what its backward pass needs."""
+def _op_as_traced(node: Node) -> Op:
+    op: Op = node.op.memo.get(add_residuals, node.op)
+    return op
+
+
+def add_residuals(node: Node, inputs: Flat) -> bool:
+    """Make a node of an open trace also return what its backward pass needs.
+
+    False if that cannot be, since an active tape or accumulator would not know where it came from.
+    """
+    is_observed = any(layer.tracks_any(inputs) for layer in active_layers())
+    if add_residuals in node.op.memo:
+        return not is_observed
     with new_trace(f"{node.op.name}_forward") as trace:
         parameters = [trace.parameter(value.type, value.name) for value in node.inputs]
         outputs = gradient_of(node.op).forward(parameters)
     graph, count = trace.finish(outputs), len(node.outputs)
     if len(outputs) == count:
-        return
-    if any(tape.tracks_any(inputs) for tape in active_tapes()):
-        raise UnimplementedError(
-            "This tape was made outside a branch or loop on a tensor, and another tape inside it "
-            f"is to record its gradient. Make both tapes inside.\n  at {user_location()}"
-        )
-    more = [Value(node, i, x.type) for i, x in enumerate(graph.outputs[count:], count)]
-    node.op, node.outputs = call_op(graph), [*node.outputs, *more]
+        return True
+    if not is_observed:
+        more = [Value(node, i, x.type) for i, x in enumerate(graph.outputs[count:], count)]
+        twin = call_op(graph)
+        twin.memo[add_residuals] = node.op
+        node.op, node.outputs = twin, [*node.outputs, *more]
+    return not is_observed

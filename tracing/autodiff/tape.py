@@ -80,6 +80,7 @@ class GradientTape:
             self._renew()
         if self._scoped.is_recording_here():
             raise ValueError("This tape is already recording.")
+        self._scoped.tape.move_to_top()
         self._scoped.start()
         return self
 
@@ -96,7 +97,7 @@ class GradientTape:
 
     def watch(self, tensor: Any) -> None:
         """Record what is computed from these tensors or variables."""
-        for watched in map(_identity_of, nest.flatten(tensor)):
+        for watched in map(identity_of, nest.flatten(tensor)):
             scoped = self._open_tape()
             scoped.watch(watched)
             for alias in scoped.other_names_of(watched):
@@ -143,7 +144,7 @@ class GradientTape:
         if target is None:
             raise TypeError("The target of a gradient must be a tensor, but is None.")
         leaves = nest.flatten(sources)
-        inputs = list(map(_identity_of, leaves))
+        inputs = list(map(identity_of, leaves))
         targets = nest.flatten(target)
         seeds = [None] * len(targets)
         if output_gradients is not None:
@@ -151,7 +152,7 @@ class GradientTape:
         seeds = [seed for x, seed in zip(targets, seeds, strict=True) if x is not None]
         targets = [self._as_target(x) for x in targets if x is not None]
         with self._spending(targets, inputs) as (tape, ends, starts):
-            weights = list(map(_seed, ends, seeds))
+            weights = list(map(seed_for, ends, seeds))
             flat = starts.tensors
             found = result_gradients.gradients(tape, ends, weights, flat, [True] * len(flat))
             gradients = starts.totals(found)
@@ -174,7 +175,7 @@ class GradientTape:
         They run one at a time, as any value of the last two arguments allows.
         """
         fill = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
-        inputs = list(map(_identity_of, nest.flatten(sources, expand=False)))
+        inputs = list(map(identity_of, nest.flatten(sources, expand=False)))
         with self._spending([self._as_target(target)], inputs) as (tape, (end,), starts):
             found = starts.totals(jacobians.full(tape, end, starts.tensors, fill))
         return nest.fill(sources, iter(found), expand=False)
@@ -192,7 +193,7 @@ class GradientTape:
         As in TensorFlow, a source that the target does not depend on always gives zeros.
         """
         UnconnectedGradients(unconnected_gradients)
-        targets, inputs = [self._as_target(target)], [_identity_of(source)]
+        targets, inputs = [self._as_target(target)], [identity_of(source)]
         with self._spending(targets, inputs) as (tape, (end,), starts):
             found = [jacobians.per_example(tape, end, start) for start in starts.tensors]
             return convert_to_tensor(starts.totals(found)[0])
@@ -204,7 +205,7 @@ class GradientTape:
         ):
             with self._open_tape().recording_anyway():
                 return convert_to_tensor(leaf)
-        return _identity_of(leaf)
+        return identity_of(leaf)
 
     @contextlib.contextmanager
     def _spending(self, targets: Flat, sources: Flat) -> Iterator[tuple[Tape, Flat, _Sources]]:
@@ -237,7 +238,7 @@ def _listed(output_gradients: Any, target: Any) -> list[Any]:
     return [output_gradients]
 
 
-def _identity_of(leaf: Any) -> Tensor:
+def identity_of(leaf: Any) -> Tensor:
     """The tensor by which a tape knows this tensor or variable."""
     if isinstance(leaf, Variable):
         return leaf.handle
@@ -253,7 +254,7 @@ def _wrapped_by(wrapper: Any) -> Tensor:
     spy = Tape(watches_variables=False)
     spy.records_everything = True
     with thread_state.changed(interceptors=recording([spy])):
-        found = _identity_of(tensor_behind(wrapper))
+        found = identity_of(tensor_behind(wrapper))
     for record in spy.leading_to([found]):
         if record.op is None or record.op.ir_role not in (Role.IDENTITY, Role.LOAD):
             raise ValueError(
@@ -265,7 +266,8 @@ def _wrapped_by(wrapper: Any) -> Tensor:
     return found
 
 
-def _seed(target: Any, given: Any) -> Tensor:
+def seed_for(target: Any, given: Any) -> Tensor:
+    """The gradient that a target starts with: ones, unless one is given."""
     if given is None:
         return emit.OnesLike(target) if target.dtype.is_plain else target
     seed = convert_to_tensor(given, target.dtype)

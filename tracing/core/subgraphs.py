@@ -7,12 +7,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from ...executor.core import thread_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...graph import dtypes
 from ...graph.calls import branch_op, while_op
+from ...graph.device_names import ANYWHERE
+from ...graph.evaluation import eval_graph
+from ...graph.ir import Graph, Node
 from ...graph.locations import user_location
 from ...graph.op import Op
 from ...graph.types import TensorType
@@ -127,3 +131,16 @@ def finish_loop(
     op, inputs = while_op(cond, body), [*initial, *captures]
     with around_statement(op, [cond_trace, body_trace], inputs):
         return thread.context.apply(op, inputs, name)[: len(initial)]
+
+
+def replay(graph: Graph, inputs: Flat, keeps_lines: bool = True) -> list[Tensor]:
+    """Apply the graph's nodes one by one, so that the interceptors see each."""
+
+    def apply(node: Node, arguments: Flat) -> Flat:
+        if not keeps_lines and node.device is ANYWHERE:
+            return thread.context.apply(node.op, arguments)
+        device = thread.device.overridden_by(node.device)
+        with thread_state.changed(device=device, location=node.location):
+            return thread.context.apply(node.op, arguments, node.name)
+
+    return eval_graph(graph, inputs, apply)
