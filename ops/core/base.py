@@ -26,6 +26,7 @@ __all__ = [
     "Op",
     "Shape",
     "TensorType",
+    "blocks_gradient",
     "register_op",
     "shape_of",
     "unbroadcast",
@@ -61,6 +62,11 @@ class NoGradient(Op):
 
     def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
         return []
+
+
+def blocks_gradient(op: Op) -> bool:
+    """Whether none flows through it. A few subclasses of NoGradient have a rule after all."""
+    return type(op).gradient is NoGradient.gradient and op.custom_gradient is None
 
 
 def shape_of(emit: Builder, value: GradValue) -> GradValue:

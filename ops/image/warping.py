@@ -156,6 +156,13 @@ class CropAndResizeGradImage(_Cropping):
             total = xp.scatter(total, pixels, shares, "add")
         return total
 
+    def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
+        grads, boxes, owners, _ = node.inputs
+        if node.needs[1]:
+            raise LookupError("No second derivative is defined for the boxes of CropAndResize.")
+        sizes = shape_of(emit, grads)[1:3]
+        return [emit.CropAndResize(upstream, boxes, owners, sizes, method=self.method)]
+
 
 @register_op(
     inputs={"grads": "float32", "image": "T", **_BOXES}, outputs={"output": "float32"}, T=REALS

@@ -17,12 +17,12 @@ from ..core.base import (
     Gradients,
     GradValue,
     Namespace,
-    NoGradient,
     Op,
     Shape,
     TensorType,
     register_op,
     zeros_if_none,
+    zeros_where_none,
 )
 from ..core.strict_float32 import product, quotient, round_half_away
 from ..core.summation import total
@@ -85,6 +85,23 @@ class _Faking(Op):
         return found if len(node.inputs) > 1 else [found]
 
 
+class _Backprop(Op):
+    """Linear in the gradient that it is given, and a step function of its other inputs."""
+
+    def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
+        grad, x, *ends = node.inputs
+        of_x, *of_ends = zeros_where_none(emit, node, upstream)
+
+        def if_inside(values: GradValue) -> GradValue:
+            return self.flatten(getattr(emit, self.name)(values, x, *ends, **self.attrs))[0]
+
+        if not ends:
+            return [if_inside(of_x)]
+        is_clipped = 1 - if_inside(emit.OnesLike(grad))
+        # Zero is always a level, so the sign tells at which end.
+        return [if_inside(of_x) + is_clipped * emit.SelectV2(x < 0, *of_ends)]
+
+
 class _FixedRange(_Faking):
     min: float = -6.0
     max: float = 6.0
@@ -105,7 +122,7 @@ class FakeQuantWithMinMaxArgs(_FixedRange):
 
 
 @register_op(inputs=_UPSTREAM | _INPUTS, outputs={"backprops": "float32"})
-class FakeQuantWithMinMaxArgsGradient(NoGradient, _FixedRange):
+class FakeQuantWithMinMaxArgsGradient(_Backprop, _FixedRange):
     """The gradient where the input lay within the levels, and zero elsewhere."""
 
     def kernel(self, xp: Namespace, grad: Array, x: Array) -> Array:
@@ -127,7 +144,7 @@ class FakeQuantWithMinMaxVars(_Faking):
 
 
 @register_op(inputs=_UPSTREAM | _BOUNDED, outputs=_BACKPROPS)
-class FakeQuantWithMinMaxVarsGradient(NoGradient, _Faking):
+class FakeQuantWithMinMaxVarsGradient(_Backprop, _Faking):
     """The gradients of FakeQuantWithMinMaxVars, with the rounding left out."""
 
     def shape(self, grad: Shape, x: Shape, low: Shape, high: Shape) -> list[Shape]:

@@ -18,6 +18,7 @@ from ..core.base import (
     Op,
     Shape,
     register_op,
+    shape_of,
     zeros_if_none,
 )
 from ..core.elementwise import widen
@@ -254,10 +255,22 @@ class LRN(_LocalResponse):
     T=UP_TO_FLOAT32,
 )
 class LRNGrad(_LocalResponse):
-    """The gradient of LRN. As in TensorFlow, it has none of its own."""
+    """The gradient of LRN."""
 
     def kernel(self, xp: Namespace, dy: Array, x: Array, y: Array) -> Array:
         dy, x, y = widen(dy), widen(x), widen(y)
         energy = self.energy(xp, x)
         shared = self.nearby_sums(xp, dy * y / energy)
         return dy * energy**-self.beta - 2 * self.alpha * self.beta * x * shared
+
+    def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
+        _, x, y = node.inputs
+        if any(node.needs[1:]):
+            raise LookupError("No second derivative is defined for the op LRN.")
+        channels = shape_of(emit, x)[-1]
+        ones = emit.Fill([channels, channels], 1, T=self.T)
+        radius = emit.Minimum(self.depth_radius, channels)
+        nearby = emit.MatrixBandPart(ones, radius, radius)
+        energy = self.bias + self.alpha * emit.BatchMatMulV2(x * x, nearby)
+        shared = y / energy * emit.BatchMatMulV2(x * upstream, nearby)
+        return [upstream * energy**-self.beta - 2 * self.alpha * self.beta * shared]

@@ -111,3 +111,11 @@ class SparseFillEmptyRowsGrad(OnComponents):
     def kernel(self, xp: Namespace, places: Array, upstream: Array) -> list[Array]:
         xp.require_in_range(places, len(upstream), "reverse_index_map")
         return [upstream[places], np.delete(upstream, places).sum()]
+
+    def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
+        places, filled = node.inputs
+        values, default = (
+            zeros_if_none(emit, *x) for x in zip(upstream, node.outputs, strict=True)
+        )
+        defaults = emit.Fill(emit.Shape(filled), default)
+        return [None, emit.TensorScatterUpdate(defaults, emit.ExpandDims(places, 1), values)]

@@ -33,7 +33,7 @@ from ..core.sparse_components import (
     sparse_shapes,
     sparse_sizes,
 )
-from .matching import check_order, values_at
+from .matching import check_order, sent_back, values_at
 
 
 @register_op(
@@ -238,6 +238,9 @@ class SparseSliceGrad(OnComponents):
         self, xp: Namespace, upstream: Array, indices: Array, start: Array, sliced: Array
     ) -> Array:
         return values_at(indices - start, sliced, upstream)
+
+    def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
+        return sent_back(emit, self, node, upstream)
 
 
 @register_op(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...graph.errors import InvalidArgumentError
-from ..core.base import Array
+from ..core.base import Applied, Array, Builder, Gradients, GradValue, Op
 from ..core.sparse_components import row_major_order
 
 
@@ -27,6 +29,20 @@ def values_at(wanted: Array, indices: Array, values: Array) -> Array:
     table = np.zeros(len(distinct), values.dtype)
     table[stored] = values
     return table[asked]
+
+
+def sent_back(emit: Builder, op: Op, node: Applied, upstream: Sequence[GradValue]) -> Gradients:
+    """The gradient of an op that takes the `values_at` some indices from its first input."""
+    values, *indices = node.inputs
+    count = emit.Size(values)
+    # Run on the numbers from 1, the op tells where it takes each value from.
+    origins = op.flatten(getattr(emit, op.name)(emit.Range(1, count + 1, 1), *indices))
+    terms = [
+        emit.UnsortedSegmentSum(gradient, numbers - 1, count)
+        for gradient, numbers in zip(upstream, origins, strict=True)
+        if gradient is not None
+    ]
+    return [emit.AddN(terms)]
 
 
 def check_order(indices: Array, places: Array | None = None) -> None:

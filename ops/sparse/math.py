@@ -34,7 +34,7 @@ from ..core.sparse_components import (
 )
 from ..linalg.matmul import MatMul
 from .elementwise import PAIR
-from .matching import check_same_shape, values_at
+from .matching import check_same_shape, sent_back, values_at
 
 _INPUT = {"input_indices": "int64", "input_values": "T", "input_shape": "int64"}
 
@@ -192,6 +192,9 @@ class SparseAddGrad(OnComponents):
 
     def kernel(self, xp: Namespace, upstream: Array, a: Array, b: Array, total: Array) -> Any:
         return [values_at(indices, total, upstream) for indices in (a, b)]
+
+    def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
+        return sent_back(emit, self, node, upstream)
 
 
 class _Reducing(OnComponents):

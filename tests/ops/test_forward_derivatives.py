@@ -6,16 +6,24 @@ import pytest
 import funcgraph as fg
 from support.compare import TOLERANCES, as_array
 from support.sample_table import as_function, fed_arrays, is_inexact, samples
-from support.samples import NOT_FINITE, floats
+from support.samples import CORNER, NOT_FINITE, floats
 
-# Their gradient ops have no gradient of their own.
-REFUSED = set()
+# The gradient ops for these sources have no gradient of their own.
+REFUSED = {
+    **dict.fromkeys(("BlockLSTM", "BlockLSTMV2", "Dilation2D"), slice(None)),
+    **dict.fromkeys(("FractionalAvgPool", "FractionalMaxPool"), slice(None)),
+    "CropAndResize": slice(1, None),
+}
 
 
 def is_differentiated(sample):
     has_sources = any(is_inexact(fg.constant(array)) for array in fed_arrays(sample))
+    # For these, TensorFlow's second gradient is not the transpose of its first.
+    is_estimate = sample.op.startswith("ImageProjective") or (
+        sample.op == "MaxPool3D" and sample.not_derivative == CORNER
+    )
     is_finite = sample.not_derivative != NOT_FINITE
-    return has_sources and sample.gradients and is_finite and not sample.fails
+    return has_sources and sample.gradients and is_finite and not (sample.fails or is_estimate)
 
 
 def products(tensors, weights):
@@ -48,12 +56,12 @@ def test_forward_derivative_is_the_transpose_of_the_gradient(sample):
     for source, tangent, gradient in zip(sources, tangents, gradients, strict=True):
         with fg.autodiff.ForwardAccumulator(source, tangent) as accumulator:
             outputs = list(filter(is_inexact, apply(*tensors)))
-        if sample.op in REFUSED:
+        if any(source is x for x in sources[REFUSED.get(sample.op, slice(0))]):
             with pytest.raises(fg.errors.UnimplementedError, match="no forward derivative"):
                 accumulator.jvp(outputs)
-            return
+            continue
         found = accumulator.jvp(outputs, "zero")
         assert [(x.dtype, x.shape) for x in found] == [(x.dtype, x.shape) for x in outputs]
         forward, reverse = products(found, weights), products([gradient], [tangent])
-        size = abs(forward).sum() + abs(reverse).sum()
-        assert abs(forward.sum() - reverse.sum()) <= tolerance * max(size, 1)
+        size = np.nansum(abs(forward)) + np.nansum(abs(reverse))
+        np.testing.assert_allclose(forward.sum(), reverse.sum(), 0, tolerance * max(size, 1))

@@ -21,7 +21,7 @@ from ...graph.evaluation import eval_graph
 from ...graph.ir import Graph, Node, Value
 from ...graph.op import Effect, Op
 from ...ops.control.control_flow import While
-from ...ops.core.base import NoGradient
+from ...ops.core.base import blocks_gradient
 from ...ops.lists.items import TensorListGetItem, TensorListSetItem
 from ..core.engines import new_trace
 from ..core.subgraphs import Flat
@@ -220,7 +220,7 @@ def connected(graph: Graph, given: Flags, asker: object) -> list[bool]:
     graph = graph.derived(ForwardWithResiduals).graph
     reached = set(itertools.compress(graph.outputs, given))
     for node in reversed(graph.nodes):
-        is_blocked = isinstance(node.op, NoGradient) or asker in node.op.hidden_from
+        is_blocked = blocks_gradient(node.op) or asker in node.op.hidden_from
         if not is_blocked and not reached.isdisjoint(node.outputs):
             reached.update(value for value in node.inputs if is_differentiable(value.type))
     return [value in reached for value in graph.parameters]

@@ -19,6 +19,7 @@ from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import Interceptors, thread
 from ...graph.custom_gradients import CustomGradient
 from ...graph.device_names import DeviceName
+from ...graph.errors import UnimplementedError
 from ...graph.locations import Location, user_location
 from ...graph.op import Effect, Op, Role
 from ...graph.passes.dce import prune
@@ -184,7 +185,8 @@ class _Segment:
         backward = functools.partial(self._pull_back, needs=[True] * len(self.sources))
         try:
             wired, inputs = trace_backward("recompute_grad", backward, results, self.sources)
-        except Exception:  # Some source has no gradient. That matters only if it is asked for.
+        except (LookupError, UnimplementedError):
+            # Some source has no gradient, which matters only if that one is asked for.
             return results
         op = carrier_of(Recomputation(lambda: wired), inputs)
         return thread.context.apply(op, inputs, "recompute_grad")[: len(results)]
@@ -213,7 +215,8 @@ def _delayed(inputs: Mapping[int, Tensor], seeds: Flat) -> dict[int, Tensor]:
     firsts = [emit.Reshape(x, [-1])[:1] for x in seeds if x.dtype.is_plain]
     if not firsts:
         return dict(inputs)
-    either = emit.All(emit.ConcatV2([emit.Equal(x, x) for x in firsts], 0), 0)
+    truths = [emit.All(emit.Equal(x, x) | emit.NotEqual(x, x), 0) for x in firsts]
+    always = functools.reduce(emit.LogicalAnd, truths)
     floats = {
         slot: x
         for slot, x in inputs.items()
@@ -221,7 +224,7 @@ def _delayed(inputs: Mapping[int, Tensor], seeds: Flat) -> dict[int, Tensor]:
     }
     # Copying the weights would gain nothing, since what they meet is new already.
     chosen = {slot: x for slot, x in floats.items() if not _is_read(x)} or floats
-    return {**inputs, **{slot: emit.SelectV2(either, x, x) for slot, x in chosen.items()}}
+    return {**inputs, **{slot: emit.SelectV2(always, x, 0) for slot, x in chosen.items()}}
 
 
 def _is_read(tensor: Tensor) -> bool:

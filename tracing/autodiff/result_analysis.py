@@ -8,7 +8,7 @@ from ...graph.ir import Graph, Value
 from ...graph.op import Op, Role
 from ...ops.control.callbacks import EagerPyFunc
 from ...ops.control.control_flow import Branch, While
-from ...ops.core.base import NoGradient
+from ...ops.core.base import blocks_gradient
 from .cotangents import ALWAYS_DIFFERENTIABLE, is_differentiable
 
 
@@ -101,6 +101,6 @@ def _reached(graph: Graph, start: Iterable[Value]) -> set[int]:
 def _downstream(graph: Graph, start: Iterable[Value]) -> set[Value]:
     found = set(start)
     for node in graph.nodes:
-        if not isinstance(node.op, NoGradient) and not found.isdisjoint(node.inputs):
+        if not blocks_gradient(node.op) and not found.isdisjoint(node.inputs):
             found.update(value for value in node.outputs if is_differentiable(value.type))
     return found

@@ -63,13 +63,13 @@ class SubgraphRecords:
         if not self.tape.is_interested(op, inputs):
             return
         is_differentiable = any(map(carries_gradient, self._known(trace, node.outputs)))
-        if op.functions and is_differentiable and self._for_gradients:
-            if not add_residuals(node, inputs):
-                raise UnimplementedError(
-                    "This tape was made outside a branch or loop on a tensor, and another tape or "
-                    "an accumulator inside it is to see its gradient. Make both inside."
-                    f"\n  at {user_location()}"
-                )
+        needs_residuals = op.functions and is_differentiable and self._for_gradients
+        if needs_residuals and not add_residuals(node, inputs):
+            raise UnimplementedError(
+                "This tape was made outside a branch or loop on a tensor, and another tape or an "
+                "accumulator inside it is to record its gradient. Make both inside."
+                f"\n  at {user_location()}"
+            )
         self.tape.add(self.record_of(trace, node))
 
     def record_of(self, trace: TracingContext, node: Node) -> Record:

@@ -13,7 +13,7 @@ from ...graph.device_names import DeviceName
 from ...graph.errors import UnimplementedError
 from ...graph.op import Op, Role
 from ...ops.control.callbacks import differentiable_callbacks
-from ...ops.core.base import NoGradient
+from ...ops.core.base import blocks_gradient
 from ...ops.lists.items import ListOp, TensorListResize
 from ..autodiff.backprop import GradientRule, Layer, tapes_in
 from ..autodiff.callback_reads import refuse_reads
@@ -61,8 +61,7 @@ class Tangents(Layer):
         name: str | None,
     ) -> list[Tensor]:
         tangents = list(map(self.of.get, inputs))
-        is_blocked = isinstance(op, NoGradient) and op.custom_gradient is None
-        if is_blocked or not any(present(tangents)):  # type: ignore[arg-type]
+        if blocks_gradient(op) or not any(present(tangents)):  # type: ignore[arg-type]
             outputs = context.dispatch(below, op, inputs, device, name)
         else:
             with thread_state.changed(context=context, device=device, interceptors=below):

@@ -21,7 +21,7 @@ from ...graph.op import Op, Role
 from ...graph.passes.dce import live_nodes, prune
 from ...graph.types import TensorType
 from ...ops.control.callbacks import differentiable_callbacks
-from ...ops.core.base import NoGradient
+from ...ops.core.base import blocks_gradient
 from ...ops.core.partial_eval import is_small
 from ...ops.core.sparse_gradients import Rows
 from ..autodiff.backprop import GradientRule, Record, Tape, active_tapes, rule_of
@@ -99,7 +99,7 @@ def _check_op(op: Op, varying: Flags) -> None:
                 reached.update(outputs)
     elif op.client_only and not differentiable_callbacks(op):
         raise LookupError("It passes through a numpy_function.")
-    elif isinstance(op, NoGradient) and op.name not in ("ZerosLike", "OnesLike"):
+    elif blocks_gradient(op) and op.name not in ("ZerosLike", "OnesLike"):
         raise LookupError(f"No gradient flows through the op {op.name}.")
 
 

@@ -22,7 +22,7 @@ def gradients(f, x, *variables):
 WAYS = {
     "eager": lambda f: lambda *xs: gradients(f, *xs),
     "traced": lambda f: fg.function(lambda *xs: gradients(f, *xs), jit_compile=True),
-    "around a call": lambda f: lambda *xs, call=fg.function(f): gradients(call, *xs),
+    "around a call": lambda f: lambda *xs: gradients(fg.function(f), *xs),
 }
 ways = pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
 

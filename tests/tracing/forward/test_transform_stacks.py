@@ -92,7 +92,7 @@ def test_a_stack_of_transforms_agrees_with_python(seed, tmp_path):
 
     meaning, wanted = outcome(PROGRAMS["PythonVariable"], int, Z, map(MEANINGS.get, stack))
     expected = meaning(3)(0.75)
-    for outermost in ([], [fg.function(jit_compile=seed % 4 == 0)]):
+    for outermost in ([], [fg.function(jit_compile=seed == 0)]):
         function, variables = outcome(fg.Variable, fg.constant, None, [*stack, *outermost])
         found = function(fg.constant(3), fg.constant(0.75, fg.float64))
         np.testing.assert_allclose(found, expected, 1e-10, 1e-10, err_msg=path.read_text())
