@@ -71,13 +71,18 @@ class ExponentialMovingAverage:
         return f"{var.name.removesuffix(':0')}/{self._name}"
 
     def _start(self, variable: Variable) -> Variable:
-        slot = self._slot(variable)
+        slot, recorder = self._slot(variable), current.recorder
+        if recorder is not None and len(recorder.logs) > 1:
+            recorder.refuse(
+                f"The average of {variable.name!r} would start under a tensor condition, from a "
+                "value that is not known yet. Call apply() once before the branch or loop."
+            )
         with thread_state.name_scope(""), thread_state.device(variable.device):
             average = Variable(variable, trainable=False, name=self.average_name(variable))
-        if current.recorder is None:
+        if recorder is None:
             slot.set(average)
         else:
-            current.recorder.write(slot, average)
+            recorder.write(slot, average)
         return average
 
     def _slot(self, variable: Variable) -> Item:

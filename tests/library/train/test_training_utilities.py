@@ -76,3 +76,19 @@ def test_join_names_the_threads_that_outlive_the_grace_period():
     with pytest.raises(RuntimeError, match="stubborn"):
         coordinator.join([thread], 0)
     release.set()
+
+
+def test_average_cannot_start_under_a_tensor_condition():
+    v, averages = fg.Variable(1.0), fg.train.ExponentialMovingAverage(0.5)
+
+    @fg.function
+    def sometimes(is_due):
+        if is_due:
+            averages.apply([v])
+
+    with pytest.raises(TypeError, match=r"Call apply\(\) once before"):
+        sometimes(fg.constant(False))
+    averages.apply([v])
+    v.assign(3.0)
+    sometimes(fg.constant(True))
+    assert float(averages.average(v)) == 2
