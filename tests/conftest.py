@@ -4,6 +4,7 @@ import os
 import pytest
 
 import funcgraph as fg
+from funcgraph.executor.xla.code_sharing import forget_templates
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN reorders sums, and differs from TensorFlow's own kernels at the edges.
@@ -12,6 +13,12 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection walks every module and every test again.
+
+
+@pytest.fixture(autouse=True)
+def _no_code_from_earlier_tests():
+    """Or what a test compiles would depend on whether their functions had been collected."""
+    forget_templates()
 
 
 @pytest.fixture(scope="session")

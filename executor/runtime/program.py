@@ -29,6 +29,7 @@ from ..core.plan_cache import invalidate_plans
 from ..core.variable_storage import Cell, Locked
 from ..host import pass_manager
 from ..host.interpreter import Runner, interpreter_of
+from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
 from ..xla.partition import first_host_node, host_reason
 from .compile_policy import (
@@ -52,6 +53,7 @@ _programs_lock = new_lock()
 
 
 def clear_programs() -> None:
+    forget_templates()
     with _programs_lock:
         for program in _programs:
             program.forget()
@@ -204,9 +206,11 @@ class Program:
     def _compile(self, arguments: Sequence[Any], cells: Sequence[Cell]) -> Executable | Runner:
         graph, show = self.graph, functools.partial(self._report, Lowered)
         shapes = ", ".join(str(list(argument.shape)) for argument in arguments)
+        family = Family(graph, arguments, cells, self._static)
         try:
-            with observers.span("compile", graph.name, shapes=shapes, nodes=len(graph.nodes)):
-                executable = Executable(graph, arguments, cells, self._static, show)
+            if (executable := family.shared_executable()) is None:
+                with observers.span("compile", graph.name, shapes=shapes, nodes=len(graph.nodes)):
+                    executable = family.compile(show)
         except NeedsHost as obstacle:
             return self._without_xla(obstacle)
         if self._is_whole:

@@ -5,24 +5,11 @@ import pytest
 
 import funcgraph as fg
 from funcgraph.executor.core import cost_model
-from funcgraph.executor.runtime import compile_policy, program
+from funcgraph.executor.runtime import compile_policy
 from support.compare import assert_same
 from support.errors import here
 
 InvalidArgument = fg.errors.InvalidArgumentError
-
-
-@pytest.fixture
-def compiled(monkeypatch):
-    """The op names of each graph that gets compiled."""
-    graphs, original = [], program.Executable.__init__
-
-    def spy(self, graph, *rest):
-        original(self, graph, *rest)
-        graphs.append([node.op.name for node in graph.nodes if node.op.name != "Const"])
-
-    monkeypatch.setattr(program.Executable, "__init__", spy)
-    return graphs
 
 
 @pytest.fixture(params=[True, False], ids=["xla", "interpreter"])
