@@ -18,6 +18,7 @@ def _workloads(library):
         module = {JAX: "with_jax", TORCH: "with_torch"}[library]
         return importlib.import_module(f"workloads.{module}").Workloads()
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ["FUNCGRAPH_CACHE_DIR"] = ""  # A first call is to compile.
     tf = importlib.import_module("funcgraph" if library == OURS else "tensorflow")
     shared = importlib.import_module("workloads.with_tf_api")
     return shared.Workloads(tf, jit_compile=library == TENSORFLOW_XLA or None)

@@ -38,10 +38,13 @@ class Row(NamedTuple):
 
 ROWS = [
     Row("Eager x + x, 4 floats", ("eager_add",), (JAX,), 0.3, reads_each=False),
+    Row("Eager reduce_mean((x * 2.0)[0])", ("eager_chain",), (TORCH,), 2, reads_each=False),
     Row("Eager ops on a shape never seen", ("eager_unseen",), (TENSORFLOW,), 0.5, 15),
     Row("Traced function on a length never seen", ("traced_unseen",), (TENSORFLOW,), 1, 15),
-    Row("Calling a traced x * 2 + 1, guards on", ("call",), (JAX,), 1.6, reads_each=False),
+    Row("Calling a traced x * 2 + 1, guards on", ("call",), (JAX,), 0.9, reads_each=False),
     Row("Calling with a dict of 50 tensors", ("call_with_dict",), (JAX,), 1.6, reads_each=False),
+    Row("A Python float that changes on each call", ("changing_float",), (TENSORFLOW,), 0.25, 5),
+    Row("First call of 24 unrolled stencil steps", ("unrolled_stencil",), (TENSORFLOW,), 4, 1),
     Row("Tracing 1,000 ops", ("trace",), (JAX,), 0.5),
     Row("10,000-step while_loop on 16 floats", ("loop",), EVERY_PEER, 1.1),
     Row("Training step, MLP 16-32-32-10", ("train", "small_mlp"), EVERY_PEER, 1.4),

@@ -92,6 +92,8 @@ class Graph(FunctionBody):
     finalizer: Callable[[Graph], Graph] | None = None
     # Whether the passes have run on it, or on the graph that it was cut from.
     is_optimized: bool = False
+    # What all the traces of one decorated function have in common, and no other graph.
+    lineage: object = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def replace(self, **changes: Any) -> Graph:

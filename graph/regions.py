@@ -82,6 +82,6 @@ def _extract(
     builder = GraphBuilder()
     copies = {v: builder.parameter(v.type, f"arg{index}") for index, v in enumerate(inputs)}
     builder.copy(copied, copies)
-    inherited = {"jit_compile": graph.jit_compile, "is_optimized": graph.is_optimized}
+    inherited = {name: getattr(graph, name) for name in ("jit_compile", "is_optimized", "lineage")}
     body = builder.finish(name, [copies[value] for value in outputs], **inherited)
     return Region(kind, body, inputs, outputs, copied)

@@ -1,6 +1,7 @@
 """The workloads in TensorFlow's API, for TensorFlow and for funcgraph alike."""
 
 import functools
+import itertools
 import json
 from pathlib import Path
 
@@ -23,6 +24,10 @@ class Workloads:
     def eager_add(self):
         x = self.tf.constant(data.FOUR_FLOATS)
         return lambda: x + x
+
+    def eager_chain(self):
+        x = self.tf.constant(data.SIXTEEN_FLOATS.reshape(4, 4))
+        return lambda: self.tf.reduce_mean((x * 2.0)[0])
 
     def _score(self):
         tf = self.tf
@@ -49,6 +54,33 @@ class Workloads:
         tensors = {name: self.tf.constant(array) for name, array in data.FIFTY_TENSORS.items()}
         traced = self.function(lambda named: sum(named.values()))
         return lambda: traced(tensors)
+
+    def changing_float(self):
+        """A training step whose learning rate is an argument."""
+        weights, x, labels = self._mlp_on([16, 32, 32, 10], 32)
+        rates = (0.1 * 0.999**count for count in itertools.count())
+
+        @self.function
+        def step(x, labels, rate):
+            with self.tf.GradientTape() as tape:
+                loss = self.loss("mlp", weights, x, labels)
+            for w, g in zip(weights, tape.gradient(loss, weights), strict=True):
+                w.assign_sub(rate * g)
+            return loss
+
+        return lambda: step(x, labels, next(rates))
+
+    def unrolled_stencil(self):
+        tf = self.tf
+        start = tf.constant(np.random.default_rng(0).random((64, 64), np.float32))
+
+        def diffuse(x):
+            for _ in range(24):
+                around = sum(tf.roll(x, shift, axis) for shift in (1, -1) for axis in (0, 1))
+                x = x + 0.1 * (around - 4 * x)
+            return x
+
+        return lambda: self.function(lambda x: diffuse(x))(start)
 
     def trace(self):
         x = self.tf.constant(data.FOUR_FLOATS)

@@ -19,6 +19,10 @@ class Workloads:
     def read(self, result):
         return result.detach().numpy()
 
+    def eager_chain(self):
+        x = torch.from_numpy(data.SIXTEEN_FLOATS.reshape(4, 4))
+        return lambda: (x * 2.0)[0].mean()
+
     def loop(self):
         start = torch.from_numpy(data.SIXTEEN_FLOATS)
 

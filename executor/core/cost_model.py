@@ -12,6 +12,11 @@ from typing import Any
 # What an op costs before it touches an element: in the interpreter, and in a compiled loop.
 HOST_OP = 5_000
 COMPILED_OP = 8
+# What one of NumPy's ufuncs costs before it touches an element.
+UFUNC = 500
+# What it costs to call an executable, and for each array that it takes or gives.
+XLA_CALL = 3_000
+XLA_CALL_PER_ARRAY = 400
 # What compiling costs.
 COMPILATION = 30_000_000
 COMPILATION_PER_NODE = 1_000_000

@@ -10,11 +10,11 @@ import numpy as np
 
 from ...graph import observers
 from ...graph.device_names import DeviceName
-from ...graph.dtypes import resource
+from ...graph.dtypes import DType, resource
 from ...graph.ir import Graph
 from ...graph.op import Op
 from ...ops.control.control_flow import Call
-from ...ops.core.namespace import Namespace
+from ...ops.core.namespace import QUIET_NUMPY, Namespace
 from ...ops.core.rng_streams import RngStream
 from ..core.cancellation import stop_if_cancelled
 from ..core.device import Device
@@ -60,8 +60,10 @@ class LocalDevice(Device):
     def plan(self, op: Op, inputs: Sequence[LocalTensor]) -> Plan:
         """`run` for any inputs with the specs of these, less the work that those specs settle."""
         if isinstance(op, Call):
-            xp = self._namespaces[op.f.jit_compile]
-            run = _program_of(op).entry_point(xp, [tensor.held for tensor in inputs])
+            program, held = _program_of(op), [tensor.held for tensor in inputs]
+            if code := program.numpy_code(held):
+                return functools.partial(self._run_numpy_code, op.output_dtypes, code)
+            run = program.entry_point(self._namespaces[op.f.jit_compile], held)
             return functools.partial(self._run_call, op, run)
         if op.valued_positions or op.handle_positions or observers.is_timing:
             return functools.partial(self.run, op)
@@ -72,7 +74,7 @@ class LocalDevice(Device):
             _raise_attributed(error, op, values)
         return functools.partial(self._run_kernel, op, kernel_of(op))
 
-    # Every eager op and call comes through one of these two. Plain loops are measurably quicker
+    # Every eager op and call comes through one of these three. Plain loops are measurably quicker
     # than comprehensions or zip.
     def _run_kernel(self, op: Op, kernel: Plan, inputs: Sequence[LocalTensor]) -> list[LocalTensor]:
         values = []
@@ -101,6 +103,18 @@ class LocalDevice(Device):
         except Exception as error:
             _raise_attributed(error, op, values)
         return self._tensors(op, results)
+
+    def _run_numpy_code(
+        self, dtypes: Sequence[DType], code: Callable[..., list[Any]], inputs: Sequence[LocalTensor]
+    ) -> list[LocalTensor]:
+        values = []
+        for tensor in inputs:
+            value = tensor.host
+            values.append(tensor.host_value() if value is None else value)
+        outputs: list[LocalTensor] = []
+        for result in QUIET_NUMPY.copy().run(code, *values):
+            outputs.append(LocalTensor(dtypes[len(outputs)], self, result))
+        return outputs
 
     def _tensors(self, op: Op, results: Sequence[Any]) -> list[LocalTensor]:
         outputs: list[LocalTensor] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from ...graph.ir import Graph
 from ...graph.op import has_numpy_kernel
 from ...graph.regions import is_constant
 from ...ops.core.namespace import Namespace
+from ...ops.core.ufuncs import ufunc_of
 from ..core import cost_model
 from ..core.cost_model import meter
 from ..host.interpreter import Runner
@@ -27,6 +29,21 @@ def is_trivial(graph: Graph, input_size: int) -> bool:
     if input_size > TINY_INPUT or len(ops) > FEW_NODES or graph.needs_group:
         return False
     return all(has_numpy_kernel(op) and not op.functions for op in ops)
+
+
+def is_quicker_in_numpy(graph: Graph) -> bool:
+    """Whether it is all ufuncs, which give XLA's bits and are done before XLA could be called."""
+    arrays = [*graph.parameters, *graph.outputs]
+    if not all(value.type.dtype.is_plain for value in arrays):
+        return False
+    budget = cost_model.XLA_CALL + cost_model.XLA_CALL_PER_ARRAY * len(arrays)
+    for node in itertools.filterfalse(is_constant, graph.nodes):
+        if ufunc_of(node.op) is None or node.is_bound_to_fail:
+            return False
+        sizes = [value.type.shape.num_elements() for value in [*node.inputs, *node.outputs]]
+        if None in sizes or (budget := budget - cost_model.UFUNC - (sizes[-1] or 0)) < 0:
+            return False
+    return True
 
 
 def possible_sizes(graph: Graph) -> list[int]:

@@ -29,12 +29,14 @@ from ..core.plan_cache import invalidate_plans
 from ..core.variable_storage import Cell, Locked
 from ..host import pass_manager
 from ..host.interpreter import Runner, interpreter_of
+from ..host.straight_line import StraightLine
 from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
 from ..xla.partition import first_host_node, host_reason
 from .compile_policy import (
     SMALL_INPUT,
     InterpretUntilHot,
+    is_quicker_in_numpy,
     is_trivial,
     possible_sizes,
 )
@@ -115,6 +117,11 @@ class Program:
             return runner.run  # type: ignore[union-attr]
         return functools.partial(self.run, xp)
 
+    def numpy_code(self, arguments: Sequence[Any]) -> Callable[..., list[Any]] | None:
+        """The function of NumPy arrays of these shapes that is all there is to run, if any."""
+        runner = self._runners.get(tuple(map(_shape_of, arguments)))
+        return runner.code if isinstance(runner, StraightLine) and not observers.is_timing else None
+
     def run(self, xp: Namespace, arguments: Sequence[Any]) -> list[Any]:
         key = list(map(_shape_of, arguments))
         for position in self._static:
@@ -167,7 +174,8 @@ class Program:
                 runner = runners[key] = self._first_runner(arguments, cells)
             elif isinstance(runner, InterpretUntilHot) and runner.is_hot:
                 runner = runners[key] = self._compile(arguments, cells)
-            if isinstance(runner, Executable) and self._is_whole and not self._is_inner:
+            is_direct = isinstance(runner, Executable | StraightLine)
+            if is_direct and self._is_whole and not self._is_inner:
                 invalidate_plans()  # Some may now lead straight to it, or to one that was dropped.
             return runner
 
@@ -181,6 +189,9 @@ class Program:
             return interpreter_of(graph)
         if graph.derived(first_host_node):
             return self._around(None)
+        if self._jit_compile is None and graph.derived(is_quicker_in_numpy):
+            self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
+            return StraightLine(graph)
         shapes = [argument.shape for argument in arguments] + [cell.dims or () for cell in cells]
         size = sum(Shape(shape).num_elements() or 0 for shape in shapes)
         if self._jit_compile is None and self._is_inner and is_trivial(graph, size):
@@ -208,7 +219,7 @@ class Program:
         shapes = ", ".join(str(list(argument.shape)) for argument in arguments)
         family = Family(graph, arguments, cells, self._static)
         try:
-            if (executable := family.shared_executable()) is None:
+            if (executable := family.shared_executable(self._is_inner)) is None:
                 with observers.span("compile", graph.name, shapes=shapes, nodes=len(graph.nodes)):
                     executable = family.compile(show)
         except NeedsHost as obstacle:

@@ -32,6 +32,7 @@ class _Template(Executable):
     # The constants of the graph that it was made for, and the positions of those that are fed.
     constants: Sequence[Any]
     fed: Sequence[int]
+    lineage: object
 
 
 class _Bound(Executable):
@@ -66,11 +67,16 @@ class Family:
         self._latest = None if graph.needs_group else _templates.get(self._key)
         self._fed = [] if self._latest is None else self._constants_to_feed(self._latest)
 
-    def shared_executable(self) -> Executable | None:
-        """Code that has been compiled already, if any serves."""
-        if self._latest is None or self._fed != self._latest.fed:
+    def shared_executable(self, is_inner: bool) -> Executable | None:
+        """Code that has been compiled already, if any serves.
+
+        A function that only happens to equal another gets its own, for its dumps and profiles.
+        """
+        latest, lineage = self._latest, self._graph.lineage
+        if latest is None or self._fed != latest.fed:
             return None
-        return self._bound(self._latest)
+        is_retrace = lineage is not None and lineage is latest.lineage
+        return self._bound(latest) if is_retrace or is_inner or latest.fed else None
 
     def compile(self, show: Callable[[Any], None]) -> Executable:
         if self._fed:
@@ -84,7 +90,7 @@ class Family:
             graph = lift_constants(graph, [self._nodes[position] for position in fed])
         arguments = [*self._arguments, *(self._constants[position] for position in fed)]
         template = _Template(graph, arguments, self._cells, self._static, show)
-        template.constants, template.fed = self._constants, fed
+        template.constants, template.fed, template.lineage = self._constants, fed, graph.lineage
         _templates[self._key] = template
         return self._bound(template)
 

@@ -273,6 +273,7 @@ class Function(CachingCallable):
             held,
             fed,
             self._jit_compile,
+            self._traces.lineage,
         )
 
     def _tracer(self, key: Key, request: Request) -> Tracer:

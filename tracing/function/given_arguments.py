@@ -56,6 +56,7 @@ class Request(NamedTuple):
     # For each input, the object whose identity it has.
     fed: Sequence[Any]
     jit_compile: bool | None
+    lineage: object
 
 
 class _Copy(NamedTuple):

@@ -58,6 +58,7 @@ class TraceCache:
     def __init__(self) -> None:
         self.lock = TraceLock()
         self.count = 0
+        self.lineage = object()
         self.history = History()
         self.in_progress: list[tuple[int, Key]] = []
         # The labels of tensors and arrays that were built into a graph, and then changed.

@@ -38,7 +38,7 @@ in_child(pool)
 import jax
 jax.numpy.ones(3) * 2
 in_child(pool)
-in_child(lambda: float(fg.function(lambda x: x * 2)(fg.constant(2.0))))
+in_child(lambda: float(fg.function(lambda x: x * 2, jit_compile=True)(fg.constant(2.0))))
 """
     assert printed_by(IN_CHILD + code, PYTHONWARNINGS="ignore") == ["1.0", "refused", "4.0"]
 

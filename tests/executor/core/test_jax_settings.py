@@ -47,7 +47,7 @@ class Training:
                 self.total.assign_add(2.0**-40 + 1)
             return x @ x + [1.0], fg.sqrt(-x), x / 0, half * 2
 
-        self.step, self.root = step, fg.function(fg.sqrt)
+        self.step, self.root = step, fg.function(fg.sqrt, jit_compile=True)
 
     def check(self):
         for _ in range(3):

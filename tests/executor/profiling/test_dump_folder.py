@@ -149,7 +149,7 @@ PROGRAM = """
 import funcgraph as fg
 
 def cube(x):
-    return x * x * x
+    return x**3
 
 with fg.LocalCluster(1), fg.device("/job:worker"):
     assert fg.function(cube)(fg.constant(2.0)).numpy() == 8

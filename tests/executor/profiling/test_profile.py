@@ -178,7 +178,7 @@ def test_workers_report_their_work_and_transfers(cluster, path):
         with fg.device(task(1)):
             y = square(x)
         with fg.device(task(2)):
-            return y + y
+            return fg.transpose(y + y)
 
     with fg.profile(path) as profile:
         assert relay(fg.ones([32, 32])).numpy()[0, 0] == 64

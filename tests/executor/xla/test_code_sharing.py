@@ -26,7 +26,7 @@ def in_a_loop(x, rate):
 
 
 def as_a_bound(x, rate):
-    total = fg.constant(0.0)
+    total = x[0, 0] - 1
     while total < rate and total < 2:
         total += 0.125
     return x + total
@@ -68,6 +68,13 @@ def test_constants_that_begin_to_vary_later_are_fed_too(compiled):
     for a, b in [(2, 10), (3, 10), (4, 10), (4, 11), (5, 12), (2, 13)]:
         assert traced(fg.constant(7), a, b).numpy() == 7 * a + b
     assert len(compiled) == 3
+
+
+def test_a_retrace_that_gives_the_same_graph_compiles_nothing(compiled):
+    traced = fg.function(lambda x, step: scaled(x, 2.0) if step % 10 else x)
+    for step in range(1, 5):
+        np.testing.assert_array_equal(traced(X, step), X.T * 2 + 3)
+    assert len(compiled) == 1
 
 
 def test_a_constant_that_decides_a_shape_or_is_no_scalar_is_compiled_in():

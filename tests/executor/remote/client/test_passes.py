@@ -37,7 +37,7 @@ def spans(path):
 
 @pytest.mark.parametrize("second", [T1, T2], ids=["whole", "in parts"])
 def test_passes_run_once_on_the_client_and_never_on_a_worker(cluster, tmp_path, engine, second):
-    @fg.function
+    @fg.function(jit_compile=True)
     def relay(x):
         return on(second, fg.negative, x + x)
 
