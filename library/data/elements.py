@@ -11,7 +11,8 @@ from ...executor.composite.type_spec import BatchableTypeSpec, TypeSpec
 from ...executor.core.composite import Composite
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
-from ...executor.core.tensor import Tensor
+from ...executor.core.tensor import LocalTensor, Tensor
+from ...executor.eager.context import current_context
 from ...graph.locations import user_location
 from ...tracing.core.concrete import unflattener
 from ...tracing.signature import nest
@@ -74,6 +75,11 @@ def joined_spec(specs: Sequence[Any], what: str) -> Any:
 def flat_specs_of(spec: TypeSpec) -> list[TensorSpec]:
     """A value that can be batched is held in that encoding, and any other as its components."""
     return spec._flat_tensor_specs if isinstance(spec, BatchableTypeSpec) else nest.flatten(spec)
+
+
+def as_tensors(specs: Sequence[TensorSpec], values: Sequence[Any]) -> list[Tensor]:
+    device = current_context().devices.default
+    return [LocalTensor(spec.dtype, device, x) for spec, x in zip(specs, values, strict=True)]
 
 
 class Layout:

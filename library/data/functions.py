@@ -18,11 +18,16 @@ from ...graph.types import TensorType
 from ...tracing.autograph.mode import converting
 from ...tracing.autograph.runtime import converted
 from ...tracing.core import subgraphs
+from ...tracing.core.context import executing_eagerly
 from ...tracing.guards.streams import RANDOM_GENERATOR
 from ...tracing.hooks.calls import recording
-from .elements import Layout, as_element, joined_spec, spec_of
+from .elements import Layout, as_element, as_tensors, joined_spec, spec_of
+from .stages.base import Element
+from .stages.functions import EagerFunction
 
 Encoder = Callable[[Layout, Any], list[Tensor]]
+
+_is_debugging = False
 
 
 class TracedFunction(NamedTuple):
@@ -31,6 +36,16 @@ class TracedFunction(NamedTuple):
     graph: Graph
     captures: Sequence[Tensor]
     result_spec: Any
+    # In debug mode, what runs in place of the graph.
+    eager: EagerFunction | None = None
+
+
+def enable_debug_mode() -> None:
+    """Run the functions of datasets that are built from now on as plain Python, after a trace."""
+    global _is_debugging
+    if not executing_eagerly():
+        raise ValueError("Debug mode cannot be turned on while a function is traced.")
+    _is_debugging = True
 
 
 def apply(function: Callable[..., Any], element: Any) -> Any:
@@ -60,7 +75,13 @@ def trace(
             outputs = encode(Layout(result_spec), result)
         graph = context.finish(outputs)
     observers.report(Traced(graph))
-    return TracedFunction(graph, context.captures, result_spec)
+
+    def run(values: Element) -> Element:
+        result = _as_result(apply(function, layout.decode(as_tensors(layout.flat_specs, values))))
+        return [x.as_eager().host_value() for x in encode(Layout(result_spec), result)]
+
+    eager = EagerFunction(run) if _is_debugging and executing_eagerly() else None
+    return TracedFunction(graph, context.captures, result_spec, eager)
 
 
 def _as_result(returned: Any) -> Any:

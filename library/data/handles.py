@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,8 @@ from ...graph.shapes import UNKNOWN
 from ...graph.types import TensorType
 from ...ops.control.callbacks import Callback
 from ...tracing.core.context import executing_eagerly
+from ...tracing.signature import nest
+from .elements import as_tensors
 from .functions import TracedFunction
 from .stages.base import Stage
 from .stages.functions import GraphFunction
@@ -43,6 +46,19 @@ def scalar(value: Any, name: str, dtype: DType = dtypes.int64) -> Any:
     if isinstance(tensor, EagerTensor):
         return _item(name, tensor.view())
     return Scalar(tensor, name) if tensor.type.value is None else _item(name, tensor.type.value)
+
+
+def optional_scalar(value: Any, name: str, default: int | None = None) -> Any:
+    return default if value is None else scalar(value, name)
+
+
+def as_paths(paths: Any) -> Tensor:
+    """A string tensor, for what may also be a Path or a list of them."""
+    encoded = (os.fsencode(x) if isinstance(x, os.PathLike) else x for x in nest.flatten(paths))
+    tensor = convert_to_tensor(nest.fill(paths, encoded), dtype_hint=dtypes.string)
+    if tensor.dtype is not dtypes.string:
+        raise TypeError(f"Paths must be strings, not {tensor.dtype.name}.\n  at {user_location()}")
+    return tensor
 
 
 def known(value: Any) -> Any:
@@ -87,11 +103,6 @@ def call(
     return thread.context.apply(op, tensors)
 
 
-def as_tensors(specs: Sequence[TensorSpec], values: Sequence[Any]) -> list[Tensor]:
-    device = current_context().devices.default
-    return [LocalTensor(spec.dtype, device, x) for spec, x in zip(specs, values, strict=True)]
-
-
 def _filler(argument: Any, tensors: list[Tensor]) -> _Filler:
     """Add an argument's tensors to the list, and return what builds it from their values."""
     if isinstance(argument, Tensor):
@@ -102,6 +113,8 @@ def _filler(argument: Any, tensors: list[Tensor]) -> _Filler:
         name = argument.name
         return lambda values: _item(name, next(values))
     if isinstance(argument, TracedFunction):
+        if argument.eager is not None:
+            return lambda values: argument.eager
         graph, captures = argument.graph, _filler(list(argument.captures), tensors)
         return lambda values: GraphFunction(graph, captures(values))
     if type(argument) is list:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.composite.type_spec import TypeSpec
 from ...executor.core.composite import Composite
+from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
@@ -15,11 +16,13 @@ from ...executor.eager.context import current_context
 from ...graph import dtypes
 from ...graph.errors import OperatorNotAllowedInGraphError, OutOfRangeError
 from ...graph.locations import user_location
+from ...graph.types import TensorType
 from ...ops.data.iterators import state_in
 from ...tracing.core.context import executing_eagerly
+from ...tracing.function.module import Trackable
 from ..extension.optional import Optional, OptionalSpec
-from .elements import Layout, map_leaves
-from .handles import as_tensors
+from .elements import Layout, as_tensors, map_leaves
+from .stages import encoding
 from .stages.base import Element
 
 # Python cannot see the end of a dataset in a trace, so `list(dataset)` would go on for ever.
@@ -27,12 +30,42 @@ MAX_UNROLLED_ELEMENTS = 2000
 _unrolled: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
 
-class Iterator(Composite):
-    """A position in a dataset, which `iter(dataset)` gives."""
+class Position(Trackable):
+    """The state of an iterator, which a checkpoint holds as one string."""
+
+    def __init__(self, handle: Tensor, layout: Layout) -> None:
+        self._handle, self._layout = handle, layout
+
+    def _cell(self) -> Any:
+        if (context := current_context()).is_async:
+            context.sync()
+        return self._handle.as_eager().host_value().cell()
+
+    def advance(self) -> Element | None:
+        with (cell := self._cell()).lock:
+            return state_in(cell).next()
+
+    def _types(self) -> str:
+        return ", ".join(str(TensorType(x.dtype, x.shape)) for x in self._layout.flat_specs)
+
+    def serialize(self) -> bytes:
+        with (cell := self._cell()).lock:
+            state = state_in(cell)
+            return encoding.saved_position(state.dataset, state.cursor, self._types())
+
+    def deserialize(self, string_value: bytes) -> None:
+        with (cell := self._cell()).lock:
+            state = state_in(cell)
+            state.cursor = encoding.restored_cursor(state.dataset, string_value, self._types())
+
+
+class Iterator(Composite, Trackable):
+    """A position in a dataset, which `iter(dataset)` gives. A checkpoint can hold one."""
 
     _is_stream = True
     _handle: Tensor
     _layout: Layout
+    _position: Position
 
     def __init__(self) -> None:
         raise TypeError("Get an iterator with iter(dataset).")
@@ -49,7 +82,7 @@ class Iterator(Composite):
         if not executing_eagerly():
             self._count_unrolled()
             return self.get_next()
-        if (element := self._next_values()) is None:
+        if (element := self._position.advance()) is None:
             raise StopIteration
         return self._layout.decode(as_tensors(self._layout.flat_specs, element))
 
@@ -69,16 +102,6 @@ class Iterator(Composite):
         """An Optional with the next element, or with nothing at the end."""
         handle = emit.IteratorGetNextAsOptional(self._handle, **self._layout.attrs)
         return OptionalSpec(self.element_spec)._from_components([handle])
-
-    def _cell(self) -> Any:
-        if current_context().is_async:
-            current_context().sync()
-        return self._handle.as_eager().host_value().cell()
-
-    def _next_values(self) -> Element | None:
-        cell = self._cell()
-        with cell.lock:
-            return state_in(cell).next()
 
     def _count_unrolled(self) -> None:
         count = _unrolled[thread.context] = _unrolled.get(thread.context, 0) + 1
@@ -130,10 +153,11 @@ class IteratorSpec(TypeSpec):
     def _from_components(self, components: list[Tensor]) -> Iterator:
         iterator = object.__new__(Iterator)
         iterator._handle, iterator._layout = components[0], Layout(self._element_spec)
+        iterator._position = Position(iterator._handle, iterator._layout)
         return iterator
 
 
-class NumpyIterator:
+class NumpyIterator(Trackable):
     """Goes through a dataset's elements with NumPy arrays in place of tensors."""
 
     def __init__(self, dataset: Any) -> None:
@@ -148,6 +172,14 @@ class NumpyIterator:
     def next(self) -> Any:
         """The next element."""
         return self.__next__()
+
+    def save(self) -> Tensor:
+        """Its position, as a string for `restore`."""
+        return convert_to_tensor(self._iterator._position.serialize())
+
+    def restore(self, state: Any) -> None:
+        """Go back, or on, to where an iterator over the same pipeline was saved."""
+        self._iterator._position.deserialize(convert_to_tensor(state, dtypes.string).numpy())
 
 
 def _as_numpy(value: Any) -> Any:

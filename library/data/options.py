@@ -6,6 +6,9 @@ import copy
 import enum
 from typing import Any, ClassVar, Self
 
+# As a number of shards, it leaves the number to the data service.
+SHARD_HINT = -1
+
 
 class AutoShardPolicy(enum.IntEnum):
     """How a distribution strategy divides a dataset among workers."""

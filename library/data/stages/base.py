@@ -27,6 +27,13 @@ def _building_line() -> Location | None:
     return thread.location or user_location()
 
 
+class Described:
+    """A part of a pipeline that is not a stage."""
+
+    # What it consists of, so far as that decides the elements.
+    description: Sequence[Any] = ()
+
+
 @dataclass(eq=False, repr=False)
 class Stage:
     """Its fields never change. The attributes that `start` adds are the state of one cursor.
@@ -62,12 +69,8 @@ class Stage:
 
     def save(self) -> State:
         """The state of a cursor, which shares nothing that the cursor will change."""
-        fixed = {x.name for x in dataclasses.fields(self)}
-        return {
-            name: _saved(value)
-            for name, value in vars(self).items()
-            if name not in fixed and not name.startswith("_")
-        } | {"stage": type(self).__name__}
+        state = {name: _saved(getattr(self, name)) for name in self._state_names()}
+        return state | {"stage": type(self).__name__}
 
     def restore(self, state: State) -> Self:
         """Take a new cursor to where another was when it was saved."""
@@ -76,9 +79,13 @@ class Stage:
                 f"The iterator was saved from another pipeline: that had a {state['stage']} stage "
                 f"where this one has a {type(self).__name__}."
             )
-        for name in state.keys() - {"stage"}:
+        for name in self._state_names():
             setattr(self, name, _restored(getattr(self, name), state[name]))
         return self
+
+    def _state_names(self) -> list[str]:
+        fixed = {x.name for x in dataclasses.fields(self)}
+        return [name for name in vars(self) if name not in fixed and not name.startswith("_")]
 
     def error(self, message: str, kind: type[OpError] = InvalidArgumentError) -> OpError:
         """An error that names the line where the stage was added."""

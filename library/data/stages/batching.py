@@ -37,6 +37,9 @@ class Batch(Transform):
             rows.append(element)
         if not rows or (self.drop_remainder and len(rows) < self.size):
             return None
+        return self.combined(rows)
+
+    def combined(self, rows: Sequence[Element]) -> Element:
         return [self.stacked(*column) for column in enumerate(zip(*rows, strict=True))]
 
     def stacked(self, component: int, values: Sequence[Array]) -> Array:
@@ -61,24 +64,38 @@ class PaddedBatch(Batch):
     fillers: Sequence[Array]
 
     def stacked(self, component: int, values: Sequence[Array]) -> Array:
-        wanted = self.shapes[component]
-        if any(value.ndim != len(wanted) for value in values):
-            raise self.error(
-                f"All tensors of component {component} must have the padded shape's rank, "
-                f"{len(wanted)}, but their ranks are {sorted({value.ndim for value in values})}."
-            )
-        largest = np.array([value.shape for value in values], np.int64).max(0)
-        sizes = np.where(wanted < 0, largest, wanted)
-        if (largest > sizes).any():
-            raise self.error(
-                f"Cannot pad component {component} to {sizes.tolist()}, since its tensors reach "
-                f"{largest.tolist()}.",
-                DataLossError,
-            )
+        sizes = _padded_sizes(self, values, self.shapes[component])
         batch = np.full((len(values), *sizes), self.fillers[component], values[0].dtype)
         for place, value in enumerate(values):
             batch[(place, *map(slice, value.shape), ...)] = value
         return batch
+
+
+@dataclass(eq=False, repr=False)
+class SparseBatch(Batch):
+    """Gives the indices, values and dense shape of a sparse tensor that has every entry."""
+
+    row_shape: Array
+
+    def combined(self, rows: Sequence[Element]) -> Element:
+        values = [row[0] for row in rows]
+        sizes = _padded_sizes(self, values, self.row_shape)
+        places = [np.argwhere(np.ones((1, *value.shape), bool)) for value in values]
+        indices = np.concatenate(places).astype(np.int64)
+        indices[:, 0] = np.repeat(np.arange(len(values)), [value.size for value in values])
+        flat = np.concatenate([value.ravel() for value in values])
+        return [indices, flat, np.array([len(values), *sizes], np.int64)]
+
+
+def _padded_sizes(stage: Batch, values: Sequence[Array], wanted: Array) -> Array:
+    if (ranks := {value.ndim for value in values}) != {len(wanted)}:
+        raise stage.error(f"Cannot pad tensors of rank {sorted(ranks)} to {wanted.tolist()}.")
+    largest = np.array([value.shape for value in values], np.int64).max(0)
+    sizes = np.where(wanted < 0, largest, wanted)
+    if (largest > sizes).any():
+        problem = f"Cannot pad to {sizes.tolist()}, since the tensors reach {largest.tolist()}."
+        raise stage.error(problem, DataLossError)
+    return sizes
 
 
 @dataclass(eq=False, repr=False)

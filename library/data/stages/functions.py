@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ....executor.core import thread_state
 from ....executor.core.tensor import LocalTensor, Tensor
 from ....executor.eager.context import current_context
 from ....executor.host.interpreter import on_host
@@ -21,10 +22,10 @@ from ....ops.core.base import Array
 from ....ops.core.elementwise import Binary, Unary
 from ....ops.lists.variants import VariantArray, unboxed
 from ....ops.math.select import SelectV2
-from .base import Element
+from .base import Described, Element
 
 
-class Function:
+class Function(Described):
     """From the values of one element to those of another."""
 
     # Whether it has no effects and cannot fail, so that it does not matter when it is called.
@@ -51,7 +52,7 @@ class RowLookup(Function):
     is_total = True
 
     def __init__(self, columns: Sequence[Array]) -> None:
-        self._columns = columns
+        self._columns = self.description = columns
 
     def __call__(self, element: Element) -> Element:
         (index,) = element
@@ -68,6 +69,7 @@ class GraphFunction(Function):
     def __init__(self, graph: Graph, captures: Sequence[Any]) -> None:
         self._graph = graph
         self._captures = captures
+        self.description = graph, captures
         self._context = current_context()
         self._device: Any = self._context.devices.default
         self._is_placed = bool(graph.requested_devices) or any(
@@ -145,3 +147,17 @@ def _keeps_rows_apart(node: Node, stacked: set[Value]) -> bool:
     return len(node.outputs) == 1 and all(
         x.type.shape.rank == rank for x in node.inputs if x in stacked
     )
+
+
+class EagerFunction(Function):
+    """Runs a user's function as plain Python, for debugging."""
+
+    is_sequential = True
+
+    def __init__(self, run: Callable[[Element], Element]) -> None:
+        self._run = run
+        self.description = (run,)
+
+    def __call__(self, element: Element) -> Element:
+        with thread_state.changed(context=current_context(), interceptors=(), recorder=None):
+            return self._run(element)

@@ -93,7 +93,7 @@ class Interleave(Transform):
         return super().save() | {"cycle": [inner and inner.save() for inner in self._cycle]}
 
     def restore(self, state: State) -> Interleave:
-        super().restore({name: value for name, value in state.items() if name != "cycle"})
+        super().restore(state)
         self._cycle = [_Inner.restored(saved, self._inner) for saved in state["cycle"]]
         self.cycle_length = len(self._cycle)  # It may have followed another machine's cores.
         return self
@@ -194,7 +194,7 @@ class GroupByWindow(Transform):
         return super().save() | {"held": [groups, self._inner and self._inner.save()]}
 
     def restore(self, state: State) -> GroupByWindow:
-        super().restore({name: value for name, value in state.items() if name != "held"})
+        super().restore(state)
         groups, inner = state["held"]
         self._groups = {int(group[0]): group for group in groups}
         self._inner = _Inner.restored(inner, self._reduced)

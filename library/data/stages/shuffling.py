@@ -10,7 +10,7 @@ import numpy as np
 from ....graph.util.forking import new_lock
 from ....ops.core.namespace import QUIET_NUMPY, Namespace
 from ....ops.random.philox import Philox
-from .base import INFINITE, UNKNOWN, Element, OneForOne, Stage, State
+from .base import INFINITE, UNKNOWN, Described, Element, OneForOne, Stage
 
 # How many words are drawn at a time. A block of Philox has four.
 _CHUNK = 2048
@@ -23,12 +23,13 @@ def _words(seeds: tuple[int, ...], first_block: int, count: int) -> list[int]:
     return QUIET_NUMPY.copy().run(position.words, count).tolist()  # type: ignore[no-any-return]
 
 
-class Seeds:
+class Seeds(Described):
     """Gives each pass over a dataset its seeds. All the dataset's cursors share one."""
 
     def __init__(self, seeds: tuple[int, ...], vary: bool) -> None:
         self.seeds = seeds if any(seeds) else (secrets.randbits(64), secrets.randbits(64))
         self.passes = 0
+        self.description = seeds, vary
         self._vary = vary
         self._lock = new_lock()
 
@@ -57,15 +58,6 @@ class _Drawing(Stage):
             self._chunk = _words(self.key, (self.drawn - place) // 4, _CHUNK)
         self.drawn += 1
         return self._chunk[place]
-
-    def save(self) -> State:
-        return super().save() | {"later": [self.seeds.seeds, self.seeds.passes]}
-
-    def restore(self, state: State) -> _Drawing:
-        """Later passes follow the saved ones too, even where there was no seed."""
-        super().restore({name: value for name, value in state.items() if name != "later"})
-        self.seeds.seeds, self.seeds.passes = state["later"]
-        return self
 
 
 @dataclass(eq=False, repr=False)

@@ -1,0 +1,116 @@
+"""Reads comma-separated values, as RFC 4180 has them."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....graph import dtypes
+from ....graph.errors import InvalidArgumentError
+from ....graph.registry import bind
+from ....ops.core.base import Array
+from ....ops.core.namespace import QUIET_NUMPY
+from ....ops.text.strings import parse_number
+from .base import Element
+from .files import FileReader, opened
+
+# A record without its line's end, and the number of the line where it begins.
+Record = tuple[bytes, int]
+
+
+@dataclass(eq=False, repr=False)
+class CsvRows(FileReader):
+    """An empty default marks a required column."""
+
+    has_header: bool
+    delimiter: bytes
+    has_quotes: bool
+    missing: bytes = b""
+    defaults: Sequence[Array] = ()
+    selected: Sequence[int] = ()
+    excluded: Sequence[int] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.delimiter) != 1:
+            raise self.error(f"field_delim must be one byte, not {self.delimiter!r}.")
+        if any(x.ndim > 1 or x.size > 1 for x in self.defaults):
+            raise self.error("Each of record_defaults must have one value, or none.")
+        if self.selected and self.excluded:
+            raise self.error("Give select_cols or exclude_cols, not both.")
+        if self.selected and len(self.selected) != len(self.defaults):
+            raise self.error("select_cols must have as many entries as record_defaults.")
+        columns = list(self.selected or self.excluded)
+        if columns != sorted({column for column in columns if column >= 0}):
+            raise self.error(f"The numbers of columns must rise from 0 or more, unlike {columns}.")
+        attrs = {"field_delim": self.delimiter, "use_quote_delim": self.has_quotes}
+        self._decoder = bind("DecodeCSV", [dtypes.string] * 2, attrs)
+        self._dtypes = [dtypes.as_dtype(x.dtype) for x in self.defaults]
+
+    def records(self) -> Iterator[Record]:
+        inside, delimiter = rb'"(?:[^"]|"")*+', re.escape(self.delimiter)
+        ends_in_quotes = re.compile(
+            rb'(?:(?:%b"|[^"%b]*+)%b)*+%b' % (inside, *[delimiter] * 2, inside)
+        )
+        with opened(self.path, self.compression) as file:
+            # Latin-1 keeps the bytes, and a text file knows all three ends of a line.
+            lines = (x.encode("latin-1") for x in io.TextIOWrapper(file, "latin-1", newline=""))
+            numbered = enumerate(lines, 1)
+            for number, line in numbered:
+                pieces = [line.removeprefix(codecs.BOM_UTF8) if number == 1 else line]
+                if self.has_quotes and b'"' in line and ends_in_quotes.fullmatch(pieces[0]):
+                    for _, more in numbered:
+                        pieces.append(more)
+                        if more.count(b'"') % 2:
+                            break
+                    else:
+                        raise self.problem(number, "a quote is opened and never closed")
+                if number > 1 or not self.has_header:
+                    yield b"".join(pieces).rstrip(b"\r\n"), number
+
+    def fields(self, record: Record) -> list[bytes]:
+        text, line = record
+        if not (self.has_quotes and b'"' in text):
+            return text.split(self.delimiter)
+        try:
+            return self._decoder.fields(text)  # type: ignore[attr-defined,no-any-return]
+        except InvalidArgumentError:
+            raise self.problem(line, f"{text[:200]!r} has a stray quote") from None
+
+    def parse(self, record: Record) -> Element:
+        fields, line = self.fields(record), record[1]
+        columns: Sequence[int] = range(len(fields))
+        if self.selected:
+            columns = [x for x in self.selected if x < len(fields)]
+        elif self.excluded:
+            columns = [x for x in columns if x not in self.excluded]
+        if len(columns) != len(self.defaults):
+            raise self.problem(
+                line,
+                f"expected {len(self.defaults)} fields, but {record[0][:80]!r} has {len(columns)} "
+                f"with the delimiter {self.delimiter!r}",
+            )
+        return QUIET_NUMPY.copy().run(self._values, fields, columns, line)
+
+    def _values(self, fields: list[bytes], columns: Sequence[int], line: int) -> Element:
+        values = []
+        for column, default, dtype in zip(columns, self.defaults, self._dtypes, strict=True):
+            if (field := fields[column]) and field != self.missing:
+                try:
+                    value = field if dtype is dtypes.string else parse_number(field, dtype)
+                except InvalidArgumentError as error:
+                    raise self.problem(line, f"in field {column}, {error}") from None
+                values.append(np.array(value, default.dtype))
+            elif default.size:
+                values.append(default.reshape(()))
+            else:
+                raise self.problem(line, f"field {column} is required, but is missing")
+        return values
+
+    def problem(self, line: int, text: str) -> InvalidArgumentError:
+        return InvalidArgumentError(f"{os.fsdecode(self.path)}, line {line}: {text}.")

@@ -1,0 +1,127 @@
+"""Stages that read one file, a little at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ....graph.error_context import at_line
+from ....graph.errors import DataLossError, InvalidArgumentError, OpError
+from ....graph.util.files import LFS_POINTER, local_path, trying_to
+from ....ops.io.compression import WRAPPERS, Damage, Inflated
+from ...io.records import tf_record_iterator
+from .base import Element, Stage
+from .functions import Function
+
+
+def compression_named(kind: bytes) -> str:
+    if (name := kind.decode(errors="replace")) and name not in WRAPPERS:
+        raise InvalidArgumentError(f'The compression must be "GZIP", "ZLIB" or "", not {name!r}.')
+    return name
+
+
+@contextlib.contextmanager
+def opened(path: bytes, compression: str) -> Iterator[BinaryIO]:
+    name = local_path(path)
+    with trying_to(f"read {name}"), open(name, "rb") as file:
+        if file.peek().startswith(LFS_POINTER):
+            raise DataLossError(f"{name} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+        try:
+            yield io.BufferedReader(Inflated(file, compression)) if compression else file
+        except Damage as damage:
+            raise DataLossError(f"Cannot read {name}: {damage}.") from None
+
+
+@dataclass(eq=False, repr=False)
+class FileReader(Stage):
+    """Its state is a count of records, so a restored cursor reads its way back to its place."""
+
+    path: bytes
+    compression: str
+
+    def records(self) -> Iterator[Any]:
+        """An error from here ends the file."""
+        raise NotImplementedError
+
+    def parse(self, record: Any) -> Element:
+        """An error from here costs just the record."""
+        return (np.array(record, object),)
+
+    def start(self) -> None:
+        self.count = 0
+        self.has_ended = False
+        self._records: Iterator[Any] | None = None
+
+    def next(self) -> Element | None:
+        if self.has_ended:
+            return None
+        self.has_ended = True  # Unless a record comes.
+        try:
+            if self._records is None:
+                self._records = itertools.islice(self.records(), self.count, None)
+            if (record := next(self._records, None)) is None:
+                return None
+            self.count, self.has_ended = self.count + 1, False
+            return self.parse(record)
+        except OpError as error:
+            raise at_line(error, self.location) from None
+
+
+class TextLines(FileReader):
+    def records(self) -> Iterator[bytes]:
+        with opened(self.path, self.compression) as file:
+            for line in file:
+                # As in TensorFlow, a carriage return is dropped wherever it is.
+                if line := line.replace(b"\r", b""):
+                    yield line.removesuffix(b"\n")
+
+
+class TFRecords(FileReader):
+    def records(self) -> Iterator[bytes]:
+        return tf_record_iterator(self.path, self.compression)
+
+
+@dataclass(eq=False, repr=False)
+class FixedLengthRecords(FileReader):
+    size: int
+    header: int
+    footer: int
+
+    def __post_init__(self) -> None:
+        self.require_positive(record_bytes=self.size)
+        if min(self.header, self.footer) < 0:
+            raise self.error("header_bytes and footer_bytes must not be negative.")
+
+    def records(self) -> Iterator[bytes]:
+        with opened(self.path, self.compression) as file:
+            body = os.path.getsize(local_path(self.path)) - self.header - self.footer
+            if not self.compression and (body < 0 or body % self.size):
+                raise InvalidArgumentError(
+                    f"Without its header and footer, {os.fsdecode(self.path)} has {body} bytes, "
+                    f"which is not a multiple of record_bytes, {self.size}."
+                )
+            file.read(self.header)
+            ahead = file.read(self.footer)
+            while len(ahead := ahead + file.read(self.size)) == self.size + self.footer:
+                yield ahead[: self.size]
+                ahead = ahead[self.size :]
+            if len(ahead) != self.footer:
+                raise Damage(f"its last record has fewer than {self.size} bytes")
+
+
+class ForEachFile(Function):
+    """From a file's name to the dataset of its records. `template` reads no file in particular."""
+
+    def __init__(self, template: FileReader) -> None:
+        self.description = (template,)
+
+    def __call__(self, element: Element) -> Element:
+        return [dataclasses.replace(self.description[0], path=element[0].item())]
