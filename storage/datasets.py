@@ -8,8 +8,8 @@ from google.protobuf.message import DecodeError
 
 from ..graph.errors import DataLossError
 from ..graph.serde.to_proto import serialize
-from ..library.data import saving
 from ..library.data.iterator import Position
+from ..library.data.saving import SpecFormat
 from ..protos.saved_model_pb2 import StructuredValue
 from .checkpoints.python_state import PythonState
 from .models import structures
@@ -22,5 +22,6 @@ def _decode(data: bytes) -> Any:
         raise DataLossError("The saved dataset's spec is damaged.") from None
 
 
-saving.spec_format = saving.SpecFormat(lambda spec: serialize(structures.encode(spec)), _decode)
+SpecFormat.encode = lambda spec: serialize(structures.encode(spec))
+SpecFormat.decode = _decode
 PythonState.register(Position)

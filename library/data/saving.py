@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 from ...graph.errors import UnimplementedError
 from ...graph.util.atomic_files import atomic_write
@@ -24,14 +24,11 @@ _SPEC_FILE = "dataset_spec.pb"
 _POLL_SECONDS = 0.5
 
 
-class SpecFormat(NamedTuple):
-    """Element specs to and from bytes. The storage layer, which defines the format, sets it."""
+class SpecFormat:
+    """Element specs to and from bytes. The storage layer, which defines the format, sets both."""
 
-    encode: Callable[[Any], bytes]
-    decode: Callable[[bytes], Any]
-
-
-spec_format: SpecFormat
+    encode: ClassVar[Callable[[Any], bytes]]
+    decode: ClassVar[Callable[[bytes], Any]]
 
 
 def types_of(element_spec: Any) -> Types:
@@ -63,7 +60,7 @@ def compression_for_files(compression: str | None) -> str:
 def save(
     stage: Stage, path: bytes, compression: str, element_spec: Any, shard: Function | None
 ) -> Element:
-    folder, spec = local_path(path), spec_format.encode(element_spec)
+    folder, spec = local_path(path), SpecFormat.encode(element_spec)
     writer = Folder(folder, compression, types_of(element_spec), shard).writer()
     next(writer)
     with contextlib.closing(writer):
@@ -77,7 +74,7 @@ def save(
 
 def saved_spec(path: Any) -> Any:
     file = os.path.join(local_path(path), _SPEC_FILE)
-    return spec_format.decode(read_bytes(file, "saved dataset's spec"))
+    return SpecFormat.decode(read_bytes(file, "saved dataset's spec"))
 
 
 def wait_for(path: Any) -> None:

@@ -163,7 +163,7 @@ class Sources(DatasetBase):
         stop_on_empty_dataset: bool = False,
         rerandomize_each_iteration: bool | None = None,
     ) -> Dataset:
-        """Each element is the next of a dataset that is drawn by weight. Weights may be a dataset."""
+        """Each element is the next of a dataset drawn by weight. The weights may be a dataset."""
         inputs = _some(datasets)
         if not isinstance(weights, DatasetBase):
             inputs, logits = _with_logits(inputs, weights)

@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 
 class Transformations(Sources):
+    _is_shuffle = False
+
     def map(
         self,
         map_func: Function,
@@ -106,7 +108,8 @@ class Transformations(Sources):
 
     def repeat(self, count: Any = None, name: str | None = None) -> Dataset:
         """All the elements `count` times, or for ever."""
-        return self._picked(selection.Repeat, optional_scalar(count, "count", -1))
+        times = optional_scalar(count, "count", -1)
+        return self._picked(selection.Repeat, times, self._is_shuffle)
 
     def shard(self, num_shards: Any, index: Any, name: str | None = None) -> Dataset:
         """Every `num_shards`th element, from the one at `index` on."""
@@ -122,12 +125,14 @@ class Transformations(Sources):
         name: str | None = None,
     ) -> Dataset:
         """Each next element is drawn at random from a buffer, which is then filled again."""
-        return self._picked(
+        dataset = self._picked(
             lambda stage, size, *seeds: shuffling.Shuffle(stage, size, shuffling.Seeds(*seeds)),
             scalar(buffer_size, "buffer_size"),
             seeds_for(seed),
             reshuffle_each_iteration is None or bool(reshuffle_each_iteration),
         )
+        dataset._is_shuffle = True
+        return dataset
 
     def unique(self, name: str | None = None) -> Dataset:
         """The first of each value, for elements of one integer or string tensor."""

@@ -162,7 +162,7 @@ class SparseTensorSpec(BatchableTypeSpec):
 
     def _from_compatible_tensor_list(self, tensor_list: Sequence[Tensor]) -> SparseTensor:
         parts = emit.several.DeserializeSparse(tensor_list[0], dtype=self._dtype)
-        return self._from_components(with_rank(parts, self._shape.rank))
+        return with_known_sizes(self._shape, *with_rank(parts, self._shape.rank))
 
 
 def static_shape(sizes: Tensor) -> Shape:

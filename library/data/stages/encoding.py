@@ -18,7 +18,7 @@ from ....graph.errors import (
 )
 from ....graph.serde.tensors import array_from_proto, array_to_proto
 from ....ops.lists.variants import EncodedRagged, VariantArray, of_elements
-from ....protos.graph_pb2 import TensorProto
+from ....protos.tensor_pb2 import TensorProto
 from .base import Stage
 from .descriptions import parts
 from .shuffling import Seeds

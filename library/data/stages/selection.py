@@ -52,8 +52,15 @@ class Skip(_Counting):
         return None if self.count < 0 else self.source.next()
 
 
+@dataclass(eq=False, repr=False)
 class Repeat(_Counting):
-    """The input `count` times, or for ever if that is negative."""
+    """The input `count` times, or for ever if that is negative.
+
+    TensorFlow opens the input once more than it reads it, unless it has fused the repeat with a
+    shuffle. That uses up seeds, and so decides the order of later passes.
+    """
+
+    follows_shuffle: bool = False
 
     def cardinality(self) -> int:
         each = self.input.cardinality()
@@ -69,7 +76,8 @@ class Repeat(_Counting):
             if is_new and self.count < 0:
                 break
             self.done, is_new = self.done + 1, True
-            self.source = self.input.open()
+            if self.done != self.count or not self.follows_shuffle:
+                self.source = self.input.open()
         return None
 
 

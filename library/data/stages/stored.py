@@ -30,7 +30,7 @@ from ....graph.util.files import read_bytes, trying_to
 from ....graph.util.varints import varint
 from ....ops.control.optionals import dtype_of
 from ....ops.core.base import Array
-from ....protos.graph_pb2 import TensorProto
+from ....protos.tensor_pb2 import TensorProto
 from ...io.records import TFRecordWriter, framed, tf_record_iterator
 from . import encoding
 from .base import AUTOTUNE, Element, Stage

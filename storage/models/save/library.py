@@ -18,6 +18,7 @@ from ....graph.passes.rewriter import finish_copy, start_copy
 from ....graph.serde.to_proto import function_def, stored_functions
 from ....ops.control.callbacks import PyFunc
 from ....ops.control.control_flow import While
+from ....ops.data.iterators import OnDatasets
 from ....protos.saved_model_pb2 import MetaGraphDef
 from ....tracing.autodiff import higher_order
 from ....tracing.autodiff.cotangents import dense, is_differentiable
@@ -150,8 +151,13 @@ def _stem(graph: Graph) -> str:
 
 def _refuse_callbacks(graph: Graph, label: str) -> None:
     for node in graph.all_nodes():
+        where = f"\n  at {node.location}" if node.location else ""
+        if isinstance(node.op, OnDatasets):
+            raise UnimplementedError(
+                f"Cannot save {label}: it uses a dataset or an iterator, and those stay in the "
+                f"process that built them. Save a function of the elements.{where}"
+            )
         if isinstance(node.op, PyFunc):
-            where = f"\n  at {node.location}" if node.location else ""
             raise UnimplementedError(
                 f"Cannot save {label}: it {node.op.purpose}, and a SavedModel holds no Python "
                 f"code.{where}"
