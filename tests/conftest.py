@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 
 import pytest
 
@@ -9,6 +10,14 @@ from funcgraph.executor.xla.code_sharing import forget_templates
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN reorders sums, and differs from TensorFlow's own kernels at the edges.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+
+def pytest_configure(config):
+    """Cache compiled code in a folder of this run, which workers and children inherit."""
+    if not hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory(prefix="funcgraph-", ignore_cleanup_errors=True)
+        os.environ["FUNCGRAPH_CACHE_DIR"] = folder.name
+        config.add_cleanup(folder.cleanup)
 
 
 def pytest_collection_finish():

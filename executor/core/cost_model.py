@@ -20,6 +20,8 @@ XLA_CALL_PER_ARRAY = 400
 # What compiling costs.
 COMPILATION = 30_000_000
 COMPILATION_PER_NODE = 1_000_000
+# What the cache on disk costs for each byte of a module, whose constants are stored with its code.
+CACHING_PER_BYTE = 4
 
 
 def elements_in(values: Iterable[Any]) -> int:

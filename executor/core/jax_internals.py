@@ -23,6 +23,12 @@ def without_python_wrapper(compiled: Any) -> Callable[..., Any]:
     return getattr(compiled, "_call", None) or compiled  # type: ignore[no-any-return]
 
 
+def wrap_client(lowered: Any, wrap: Callable[[Any], Any]) -> None:
+    """Have a `jax.stages.Lowered` compile by the `compile_and_load` of `wrap(its client)`."""
+    arguments = lowered._lowering.compile_args
+    arguments["backend"] = wrap(arguments["backend"])
+
+
 def config_states() -> Mapping[str, Any]:
     """Each setting by name, with its `value`. Calling one gives a thread-local context manager."""
     return _module("jax._src.config").config_states  # type: ignore[no-any-return]

@@ -21,6 +21,7 @@ from ..core.variable_storage import Cell
 from ..host import pass_manager
 from .constant_lifting import can_lift_from, lift_constants
 from .executable import Executable, may_loop, streams_of
+from .progress import showing_progress
 
 # Each constant that is fed costs every call a microsecond or two.
 MAX_FED = 64
@@ -89,7 +90,8 @@ class Family:
         if fed:
             graph = lift_constants(graph, [self._nodes[position] for position in fed])
         arguments = [*self._arguments, *(self._constants[position] for position in fed)]
-        template = _Template(graph, arguments, self._cells, self._static, show)
+        with showing_progress(graph):
+            template = _Template(graph, arguments, self._cells, self._static, show)
         template.constants, template.fed, template.lineage = self._constants, fed, graph.lineage
         _templates[self._key] = template
         return self._bound(template)

@@ -25,6 +25,7 @@ from ..core.replicas import current_replica
 from ..core.thread_state import thread
 from ..core.variable_storage import Cell
 from .compiler import compile_strictly
+from .disk_cache import use_disk_cache
 from .lowering import Lowering, Opaque, TracedVariable
 
 
@@ -124,6 +125,7 @@ class Executable:
             function = jax.jit(jax.extend.core.jaxpr_as_fun(jaxpr), donate_argnums=donated)
             lowered = function.lower(*inputs)
             show(lowered)
+            use_disk_cache(lowered)
             self._compiled = compile_strictly(lowered)
         extras = self._fed_cells or self._written or self._checks or self._given or self._wide
         self._is_bare = len(self._fed_arguments) == len(inputs) == len(arguments) and not extras

@@ -79,7 +79,7 @@ class Soak(contextlib.ExitStack):
 
     def _python(self, *arguments):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        environment = os.environ | {"PYTHONPATH": TESTS}
+        environment = os.environ | {"PYTHONPATH": TESTS, "FUNCGRAPH_CACHE_DIR": ""}
         process = subprocess.Popen([sys.executable, *arguments], env=environment, **pipes)
         self.enter_context(process)
         self.callback(process.kill)
