@@ -10,13 +10,14 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from ...executor.core import thread_state
 from ...executor.core.context import Context
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import Interceptors, thread
+from ...executor.eager.variable import variable_of
 from ...graph.custom_gradients import CustomGradient
 from ...graph.device_names import DeviceName
 from ...graph.errors import UnimplementedError
@@ -26,7 +27,6 @@ from ...graph.passes.dce import prune
 from ..autograph.runtime import converted
 from ..core.context import executing_eagerly
 from ..core.subgraphs import Flat, replay
-from ..core.symbolic import SymbolicTensor
 from ..hooks.calls import passing_through
 from ..signature import nest
 from .backprop import GradientRule, Layer, Recording, Tape, active_layers, active_tapes
@@ -84,6 +84,8 @@ class _Journal(Layer):
         self._numbers = itertools.count()
         # What is not recomputed: tensors from elsewhere, and those that have their gradient.
         self._kept: dict[int, Tensor] = {}
+        # Those of them that were read from variables, and whether from trainable ones.
+        self._reads: dict[int, bool] = {}
 
     def run(
         self,
@@ -107,7 +109,10 @@ class _Journal(Layer):
         if any(x in ALWAYS_DIFFERENTIABLE or not x.is_plain for x in op.output_dtypes):
             with thread_state.changed(context=context, interceptors=below):
                 inputs = self._checkpoint(inputs)
-        return context.dispatch((*below, *self.tapes), op, inputs, device, name)
+        outputs = context.dispatch((*below, *self.tapes), op, inputs, device, name)
+        if op.ir_role is Role.LOAD and (variable := variable_of(inputs[0])) is not None:
+            self._reads[self._slot(outputs[0], is_computed=False)] = variable.trainable
+        return outputs
 
     def note(self, rule: GradientRule, inputs: Flat, outputs: Flat) -> None:
         self._checkpoint(inputs)
@@ -140,7 +145,7 @@ class _Journal(Layer):
             results = [wanted[slot] for slot in group]
             for tapes in self.tapes:
                 tapes.note(segment.rule, segment.sources, results)
-            kept = results if self.tapes else segment.carry(results)
+            kept = results if self.tapes else segment.carry(results, self._reads)
             self._kept.update(zip(group, kept, strict=True))
             for slot, tensor in zip(group, kept, strict=True):
                 self._slots[tensor] = slot
@@ -178,11 +183,24 @@ class _Segment:
         self.sources = [self._inputs[slot] for slot in self._sources]
 
     def rule(self, emit: Any, node: Any, *upstream: Gradient) -> list[MaybeSparse]:
-        return self._pull_back(upstream, node.needs)
+        return self._pull_back(dict(self._inputs), upstream, node.needs)
 
-    def carry(self, results: Flat) -> Flat:
+    def carry(self, results: Flat, reads: Mapping[int, bool]) -> Flat:
         """In a trace: the results, from a node that has `rule` for its gradient."""
-        backward = functools.partial(self._pull_back, needs=[True] * len(self.sources))
+        floats = {i: x for i, x in self._inputs.items() if _is_float(x) and x.type.value is None}
+        # Copying the weights would gain nothing, since what they meet is new already.
+        renewed = {slot: x for slot, x in floats.items() if slot not in reads} or floats
+
+        def backward(upstream: Sequence[Gradient]) -> list[MaybeSparse]:
+            # Otherwise a compiler would merge this with the forward pass, or run it as early.
+            values = self._inputs | _after(upstream, renewed)
+            gradients = self._pull_back(values, upstream, [True] * len(self.sources))
+            found = dict(zip(self._sources, gradients, strict=True))
+            # And it might put off the gradients of the weights, and keep what they need.
+            of_weights = [x for slot, x in found.items() if reads.get(slot)]
+            others = {slot: x for slot, x in found.items() if slot not in reads and _is_float(x)}
+            return list((found | _after(of_weights, others)).values())
+
         try:
             wired, inputs = trace_backward("recompute_grad", backward, results, self.sources)
         except (LookupError, UnimplementedError):
@@ -191,9 +209,9 @@ class _Segment:
         op = carrier_of(Recomputation(lambda: wired), inputs)
         return thread.context.apply(op, inputs, "recompute_grad")[: len(results)]
 
-    def _pull_back(self, upstream: Sequence[Gradient], needs: Sequence[bool]) -> list[MaybeSparse]:
-        seeds = [seed for seed in upstream if seed is not None]
-        values = dict(self._inputs) if executing_eagerly() else _delayed(self._inputs, seeds)
+    def _pull_back(
+        self, values: dict[int, Tensor], upstream: Sequence[Gradient], needs: Sequence[bool]
+    ) -> list[MaybeSparse]:
         tape, sources = Tape(watches_variables=False), [values[slot] for slot in self._sources]
         for source in itertools.compress(sources, needs):
             tape.watch(source)
@@ -204,28 +222,21 @@ class _Segment:
                 for slot, tensor in zip(outputs, found, strict=True):
                     values.setdefault(slot, tensor)
         targets = [values[slot] for slot in itertools.compress(self._results, present(upstream))]
-        return tape.gradients(targets, seeds, sources)
+        return tape.gradients(targets, [seed for seed in upstream if seed is not None], sources)
 
 
-def _delayed(inputs: Mapping[int, Tensor], seeds: Flat) -> dict[int, Tensor]:
-    """The same values, in a form that a compiler takes for new ones which wait for the seeds.
+def _after(tensors: Sequence[MaybeSparse], values: Mapping[int, Tensor]) -> dict[int, Tensor]:
+    """The same values, in a form that a compiler takes for new ones which wait for the tensors.
 
-    Otherwise it would merge the recomputation with the forward pass, or run it as early.
+    XLA drops an optimization barrier before it merges and orders ops, and TensorFlow has none.
     """
-    firsts = [emit.Reshape(x, [-1])[:1] for x in seeds if x.dtype.is_plain]
-    if not firsts:
-        return dict(inputs)
+    firsts = [emit.Reshape(x, [-1])[:1] for x in tensors if _is_float(x)]
+    if not firsts or not values:
+        return {}
     truths = [emit.All(emit.Equal(x, x) | emit.NotEqual(x, x), 0) for x in firsts]
     always = functools.reduce(emit.LogicalAnd, truths)
-    floats = {
-        slot: x
-        for slot, x in inputs.items()
-        if x.dtype in ALWAYS_DIFFERENTIABLE and x.type.value is None
-    }
-    # Copying the weights would gain nothing, since what they meet is new already.
-    chosen = {slot: x for slot, x in floats.items() if not _is_read(x)} or floats
-    return {**inputs, **{slot: emit.SelectV2(always, x, 0) for slot, x in chosen.items()}}
+    return {key: emit.SelectV2(always, x, 0) for key, x in values.items()}
 
 
-def _is_read(tensor: Tensor) -> bool:
-    return isinstance(tensor, SymbolicTensor) and tensor.value.node.op.ir_role is Role.LOAD
+def _is_float(x: MaybeSparse) -> TypeGuard[Tensor]:
+    return isinstance(x, Tensor) and x.dtype in ALWAYS_DIFFERENTIABLE
