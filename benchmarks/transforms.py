@@ -4,6 +4,7 @@ import sys
 
 from contenders import JAX, TENSORFLOW, TENSORFLOW_XLA
 from local import Row, measure
+from memory import measure_recomputation
 
 PEERS = (TENSORFLOW, TENSORFLOW_XLA, JAX)
 
@@ -18,3 +19,5 @@ if __name__ == "__main__":
     for row in ROWS:
         if not wanted or wanted & set(row.workload):
             measure(row)
+    if not wanted or "recompute_grad" in wanted:
+        measure_recomputation()

@@ -61,7 +61,7 @@ class Tangents(Layer):
         name: str | None,
     ) -> list[Tensor]:
         tangents = list(map(self.of.get, inputs))
-        if blocks_gradient(op) or not any(present(tangents)):  # type: ignore[arg-type]
+        if blocks_gradient(op) or all(x is None for x in tangents):
             outputs = context.dispatch(below, op, inputs, device, name)
         else:
             with thread_state.changed(context=context, device=device, interceptors=below):
@@ -125,8 +125,9 @@ def _of_primitive(
         op.custom_gradient is None and op.ir_role in (Role.IDENTITY, Role.LOAD)
     ):
         return tangents
+    given = tuple(x is not None for x in tangents)
     is_linear = isinstance(op, ListOp | TensorListResize)
-    derivative = None if is_linear else Derivative.of(op, inputs, outputs, present(tangents))  # type: ignore[arg-type]
+    derivative = None if is_linear else Derivative.of(op, inputs, outputs, given)
     usable: list[Gradient] = []
     for position, (x, tangent) in enumerate(zip(inputs, tangents, strict=True)):
         if isinstance(tangent, Exception) and (derivative is None or derivative.uses[position]):

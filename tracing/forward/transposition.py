@@ -58,12 +58,15 @@ def transpose(
     node = Record(rule, inputs, outputs, thread.device, None, present(tangents))
     with thread_state.changed(interceptors=recording([*active_tapes(), tape])):
         gradients = rule(emit, node, *spread(seeds, flags))
-    targets, weights = [], []
+    targets: list[Tensor] = []
+    weights: list[Tensor] = []
     for gradient, tangent in zip(gradients, tangents, strict=False):
-        if gradient is not None and tangent is not None:
-            is_sparse = isinstance(gradient, Rows | IndexedSlices)
-            targets.append(gradient.values if is_sparse else gradient)  # type: ignore[union-attr]
-            weights.append(emit.GatherV2(tangent, gradient.indices, 0) if is_sparse else tangent)  # type: ignore[union-attr]
+        if isinstance(gradient, Rows | IndexedSlices) and tangent is not None:
+            targets.append(gradient.values)
+            weights.append(emit.GatherV2(tangent, gradient.indices, 0))
+        elif isinstance(gradient, Tensor) and tangent is not None:
+            targets.append(gradient)
+            weights.append(tangent)
     try:
         _check_differentiable(tape, targets)
         found = list(map(dense, tape.gradients(targets, weights, seeds)))

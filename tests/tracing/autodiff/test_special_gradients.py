@@ -161,3 +161,17 @@ def test_sparse_gradient_updates_only_its_rows():
     assert gradient.indices.numpy().tolist() == [2, 2]
     fg.function(w.scatter_add)(gradient)
     assert w.numpy().tolist() == [[1], [1], [3]]
+
+
+def test_a_random_op_that_has_a_gradient_keeps_it_in_a_branch():
+    @fg.function(jit_compile=False)
+    def slope(alpha):
+        with fg.GradientTape() as tape:
+            tape.watch(alpha)
+            y = fg.cond(alpha > 0, lambda: fg.raw_ops.RandomGamma(shape=[1], alpha=alpha), ones)
+        return tape.gradient(y, alpha)
+
+    def ones():
+        return fg.ones([1])
+
+    assert slope(fg.constant(2.0)).numpy() > 0
