@@ -20,6 +20,7 @@ from ...graph.locations import user_location
 from ...graph.op import Op, Role
 from ...graph.passes.dce import live_nodes, prune
 from ...graph.types import TensorType
+from ...ops.array.creation import OnesLike, ZerosLike
 from ...ops.control.callbacks import differentiable_callbacks
 from ...ops.core.base import blocks_gradient
 from ...ops.core.partial_eval import is_small
@@ -102,7 +103,7 @@ def _check_op(op: Op, varying: Flags) -> None:
                 reached.update(outputs)
     elif op.client_only and not differentiable_callbacks(op):
         raise LookupError("It passes through a numpy_function.")
-    elif blocks_gradient(op) and op.name not in ("ZerosLike", "OnesLike"):
+    elif blocks_gradient(op) and not isinstance(op, ZerosLike | OnesLike):
         raise LookupError(f"No gradient flows through the op {op.name}.")
 
 
