@@ -37,6 +37,10 @@ class Role(enum.Enum):
     STORE = enum.auto()
 
 
+class NoBatchingRule(Exception):
+    """Says why an op cannot compute many rows at once, so that a loop has to."""
+
+
 class Op:
     """An op type with every attr fixed. Subclasses are declared with `register_op`.
 
@@ -117,6 +121,10 @@ class Op:
     def gradient(self, emit: Any, node: Any, *upstream: Any, **unused: Any) -> Sequence[Any]:
         """The gradient for each input in flat order; those left off the end are None."""
         raise LookupError(f"No gradient is defined for the op {self.name}.")
+
+    def batch(self, emit: Any, node: Any) -> Any:
+        """The outputs for many rows at once. See ops/core/batching.py."""
+        raise NoBatchingRule("it has no batching rule")
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         """The output types. Override it to say more than shapes."""

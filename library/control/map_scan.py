@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ...executor.composite.tensor_spec import TensorSpec, type_spec_from_value
@@ -12,10 +12,12 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...graph import dtypes
-from ...graph.errors import UnimplementedError
-from ...tracing.autodiff.row_loop import tabulate
+from ...ops.core.batching import as_size
 from ...tracing.autograph.cond_while import cond
 from ...tracing.autograph.runtime import converted
+from ...tracing.batching.mapping import map_in_python, map_rows
+from ...tracing.core.context import executing_eagerly
+from ...tracing.function.decorator import functions_run_eagerly
 from ...tracing.signature import nest
 from .rows import BroadcastRows, Columns, Rows, encoded, stacked
 
@@ -77,22 +79,21 @@ def vectorized_map(
 ) -> Any:
     """Like `map_fn`, but the results need no declaring, and a tensor of one row is broadcast.
 
-    The rows are computed by one loop, which XLA compiles, rather than by batched ops.
+    All rows are computed at once, by batched ops. An op that cannot be batched runs in a loop, with
+    a warning if `warn` is set, or without `fallback_to_while_loop` is an error.
     """
-    fn = _as_function(fn)
-    if not fallback_to_while_loop:
-        raise UnimplementedError("fg.vectorized_map always runs as a loop.")
+    _as_function(fn)
     rows = BroadcastRows(elems)
-    forms = []
 
-    def row(index: Tensor) -> list[Tensor]:
-        form, tensors = encoded(fn(rows.at(index)))
-        forms.append(form)
-        nest.assert_same_structure(forms[0], form)
-        return tensors
+    def row(tensors: Sequence[Tensor]) -> tuple[Any, list[Tensor]]:
+        return encoded(converted(fn)(rows.row(tensors)))
 
-    columns = tabulate(row, rows.count)
-    return stacked(forms[0], columns, rows.count)
+    count = as_size(rows.count)
+    if functions_run_eagerly() and executing_eagerly() and count:
+        form, columns = map_in_python(row, rows.varying, count)
+    else:
+        form, columns = map_rows(row, rows.varying, count, fallback_to_while_loop, warn)
+    return stacked(form, columns, rows.count)
 
 
 def scan(

@@ -12,6 +12,7 @@ from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
+from ...graph import dtypes
 from ...tracing.autograph.cond_while import while_loop
 from ...tracing.core.tensor_array import TensorArray
 from ...tracing.signature import nest
@@ -21,11 +22,8 @@ Function = Callable[..., Any]
 _UNEQUAL = "The tensors in elems differ in length"
 
 
-class Rows:
-    """A structure of tensors, cut along the first axis that they share.
-
-    They are read from lists, since the gradient of a slice would be as large as the whole.
-    """
+class _Elements:
+    """A structure of tensors that share their first axis."""
 
     def __init__(self, elems: Any) -> None:
         elems = nest.map_structure(as_value, elems, expand=False)
@@ -40,7 +38,6 @@ class Rows:
             x for spec, value in pairs for x in spec._to_batched_tensor_list(value)
         ]
         self.count = self._count(tensors)
-        self._lists = [TensorArray(x.dtype, self.count).unstack(x) for x in tensors]
 
     def _count(self, tensors: Sequence[Tensor]) -> Tensor:
         known = {x.shape[0] for x in tensors} - {None}
@@ -52,6 +49,14 @@ class Rows:
             if x.shape[0] is None and length is not count:
                 emit.Assert(length == count, [_UNEQUAL, count, length])
         return count
+
+
+class Rows(_Elements):
+    """Rows for a loop, read from lists: the gradient of a slice would be as large as the whole."""
+
+    def __init__(self, elems: Any) -> None:
+        super().__init__(elems)
+        self._lists = [TensorArray(x.dtype, self.count).unstack(x) for x in self._tensors]
 
     def at(self, index: Any) -> Any:
         return decoded(self.form, [rows.read(index) for rows in self._lists])
@@ -73,12 +78,23 @@ class Rows:
         return nest.map_structure(as_value, initializer, expand=False), 0
 
 
-class BroadcastRows(Rows):
+class BroadcastRows(_Elements):
     """Rows in which a tensor of length one stands for as many copies as the others need."""
 
     def __init__(self, elems: Any) -> None:
         super().__init__(elems)
-        self._last_rows = [_length(x) - 1 for x in self._tensors]
+        has_one = self.count.type.scalar() == 1
+        self._shared = [None if has_one or x.shape[0] != 1 else x[0] for x in self._tensors]
+        longer = [x for x, row in zip(self._tensors, self._shared, strict=True) if row is None]
+        # Those that differ by row, each with `count` rows.
+        self.varying = longer if len(longer) == 1 else list(map(self._stretched, longer))
+
+    def _stretched(self, x: Tensor) -> Tensor:
+        if x.shape[0] is not None:
+            return x
+        if x.dtype is dtypes.variant:
+            return emit.GatherV2(x, emit.Minimum(emit.Range(0, self.count, 1), _length(x) - 1), 0)
+        return emit.BroadcastTo(x, emit.ConcatV2([[self.count], emit.Shape(x)[1:]], 0))
 
     def _count(self, tensors: Sequence[Tensor]) -> Tensor:
         longer = [x for x in tensors if x.shape[0] != 1] or tensors
@@ -89,9 +105,10 @@ class BroadcastRows(Rows):
         emit.Assert(emit.All((lengths == count) | (lengths == 1), 0), [_UNEQUAL, lengths])
         return count
 
-    def at(self, index: Any) -> Any:
-        pairs = zip(self._lists, self._last_rows, strict=True)
-        return decoded(self.form, [rows.read(emit.Minimum(index, n)) for rows, n in pairs])
+    def row(self, varying: Sequence[Tensor]) -> Any:
+        """One row, given that of each tensor in `varying`."""
+        rest = iter(varying)
+        return decoded(self.form, [next(rest) if x is None else x for x in self._shared])
 
 
 def _length(x: Tensor) -> Tensor:

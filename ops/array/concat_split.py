@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, MOVABLE, STACKABLE, DType
@@ -24,6 +25,7 @@ from ..core.base import (
     register_op,
     zeros_where_none,
 )
+from ..core.batching import Batch, along_axes, shifted
 from ..core.operands import as_int32, known_value, size_along
 from ..core.shape_rules import sole_element, vector
 from ..core.sparse_gradients import Rows, rows_of
@@ -53,6 +55,10 @@ class Pack(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return list(emit.Unpack(upstream, num=len(node.inputs), axis=self.axis))
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        rows = map(node.stacked, range(len(node.inputs)))
+        return node.again(*rows, axis=shifted(emit, self.axis))
+
 
 @register_op(inputs={"value": "T"}, outputs={"output": "num * T"}, T=STACKABLE)
 class Unpack(Op):
@@ -76,6 +82,9 @@ class Unpack(Op):
 
     def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
         return [emit.Pack(zeros_where_none(emit, node, upstream), axis=self.axis)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(*node.inputs, axis=shifted(emit, self.axis))
 
 
 def _joined_shape(values: list[Shape], axis_type: TensorType) -> Shape:
@@ -151,6 +160,10 @@ class ConcatV2(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return _parts_like(emit, upstream, node.inputs[:-1], node.inputs[-1])
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        *parts, axis = node.stacking(range(len(node.inputs) - 1))
+        return node.again(*parts, shifted(emit, axis))
+
 
 @register_op(inputs={"concat_dim": "int32", "values": "N * T"}, outputs={"output": "T"}, T=MOVABLE)
 class Concat(Op):
@@ -167,6 +180,10 @@ class Concat(Op):
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [None, *_parts_like(emit, upstream, node.inputs[1:], node.inputs[0])]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        axis, *parts = node.stacking(range(1, len(node.inputs)))
+        return node.again(shifted(emit, axis), *parts)
 
 
 class _Split(Op):
@@ -214,6 +231,9 @@ class Split(_Split):
     def gradient(self, emit: Builder, node: Applied, *upstream: GradValue) -> Gradients:
         return [None, self.rejoin(emit, node, upstream, node.inputs[0])]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(shifted(emit, node.inputs[0]), node.inputs[1])
+
 
 @register_op(
     inputs={"value": "T", "size_splits": "Tlen", "split_dim": "int32"},
@@ -226,6 +246,7 @@ class SplitV(_Split):
 
     Tlen: DType = dtypes.int64
     static = ("size_splits", "split_dim")
+    batch = along_axes
 
     def shape(self, value: Shape, size_splits: TensorType, split_dim: TensorType) -> list[Shape]:
         axis = self.split_axis(value, sole_element(split_dim, "the axis"))

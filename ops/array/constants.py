@@ -23,6 +23,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, leading
 
 
 @register_op(inputs={}, outputs={"output": "dtype"})
@@ -58,6 +59,8 @@ class NoOp(Op):
 
 class PassThrough(Op):
     """Its outputs are its inputs, so all that is known of them stays known."""
+
+    batch = leading()
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return list(inputs)
@@ -100,3 +103,6 @@ class PlaceholderWithDefault(PassThrough):
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [TensorType(inputs[0].dtype, self.shape_.merge_with(inputs[0].shape))]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.inputs[0]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch, Shared, at_rank, length_of, prefixed, shifted
 from ..core.shape_rules import sole_element, vector
 from ..lists.value import map_leaves
 
@@ -62,6 +64,11 @@ class Fill(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [None, unbroadcast(emit, upstream, node.inputs[1])]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        sizes = prefixed(emit, node.count, node.inputs[0])
+        values = emit.Reshape(node.inputs[1], [node.count])
+        return emit.BroadcastTo(at_rank(emit, values, length_of(sizes) - 1), sizes)
+
 
 @register_op(inputs={"x": "T"}, outputs={"y": "T"}, T=(*MOVABLE, dtypes.variant))
 class ZerosLike(NoGradient):
@@ -75,6 +82,11 @@ class ZerosLike(NoGradient):
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return map_leaves(lambda leaf: zeros(xp, leaf.shape, leaf.dtype), x)
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if not self.T.is_plain:
+            return node.again(*node.inputs)
+        return _filled_like_a_row(emit, node, np.zeros((), self.T.numpy))
+
 
 @register_op(inputs={"x": "T"}, outputs={"y": "T"}, T=PLAIN)
 class OnesLike(NoGradient):
@@ -87,6 +99,9 @@ class OnesLike(NoGradient):
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return xp.ones(x.shape, x.dtype)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _filled_like_a_row(emit, node, np.ones((), self.T.numpy))
 
 
 @register_op(
@@ -152,3 +167,10 @@ class OneHot(NoGradient):
         axis = self.axis % (indices.ndim + 1)
         classes = xp.arange(int(depth), dtype=np.int32).reshape(-1, *[1] * (indices.ndim - axis))
         return xp.where(xp.expand_dims(indices, axis) == classes, on, off)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(*node.stacking([0]), axis=shifted(emit, self.axis))
+
+
+def _filled_like_a_row(emit: Builder, node: Batch, value: Array) -> Shared:
+    return Shared(emit.Fill(emit.Shape(node.inputs[0])[1:], value))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 from ...graph.dtypes import MOVABLE
 from ...graph.errors import ShapeError
@@ -22,6 +23,7 @@ from ..core.base import (
     shape_of,
     zeros_where_none,
 )
+from ..core.batching import Batch, moved
 from .creation import zeros
 from .reshaping import reshaped_like
 from .search_sort import DATA_DEPENDENT
@@ -65,6 +67,11 @@ class DynamicPartition(Op):
         origins = emit.DynamicPartition(places, partitions, num_partitions=self.num_partitions)
         parts = zeros_where_none(emit, node, upstream)
         return [reshaped_like(emit, emit.DynamicStitch(origins, parts), data)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        data, labels = node.stacking([0])
+        parts = node.again(moved(emit, data, 0, node.rank(1)), labels)
+        return [moved(emit, part, 1, 0) for part in parts]
 
 
 @register_op(inputs={"indices": "N * int32", "data": "N * T"}, outputs={"merged": "T"}, T=MOVABLE)

@@ -26,6 +26,7 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import Batch, known, moved, row_numbers, shifted, sizes_of
 from ..core.namespace import MAX_REPORTED
 from ..core.operands import as_int32, known_value, rank_of, sizes_like, widened
 from ..core.sparse_gradients import Rows
@@ -154,6 +155,16 @@ class GatherV2(Gathers):
         batch = self.batch_dims and self.batch_rank(rank_of(emit, indices))
         return [ungather(emit, upstream, params, indices, axis, batch)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        params, indices, axis = node.inputs
+        if not (self.batch_dims or node.varies[1]):
+            return node.again(params, indices, shifted(emit, axis))
+        axis = known(axis) % node.rank(0)
+        if not (self.batch_dims or node.varies[0]):
+            return moved(emit, node.again(params, indices, axis), axis, 0)
+        paired = self.batch_rank(node.rank(1)) + 1
+        return node.again(node.stacked(0), node.stacked(1), axis + 1, batch_dims=paired)
+
 
 class IndexesNd(Op):
     """An op whose indices are rows of coordinates in the leading axes of a tensor."""
@@ -193,6 +204,14 @@ class IndexesNd(Op):
             return f"{name} = {list(row)} does not index into shape {list(dims)}"
 
         xp.require(~outside[first], describe, first, *rows[first][: MAX_REPORTED - 1])
+
+    def with_row_numbers(self, emit: Builder, node: Batch, position: int) -> GradValue:
+        """For batching: stacked coordinates that lead into a stacked tensor."""
+        indices = widened(emit, node.stacked(position))
+        sizes = [*sizes_of(emit, indices)[:-1], 1]
+        return emit.ConcatV2(
+            [emit.BroadcastTo(row_numbers(emit, node, indices), sizes), indices], -1
+        )
 
 
 def coordinates(indices: Array) -> tuple[Array, ...]:
@@ -238,3 +257,9 @@ class GatherNd(IndexesNd):
             indices, upstream = emit.ExpandDims(indices, 0), emit.ExpandDims(upstream, 0)
         sizes = sizes_like(emit, params, indices)
         return [emit.ScatterNd(indices, upstream, sizes, bad_indices_policy="IGNORE")]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        params, indices = node.inputs
+        return node.again(
+            params, self.with_row_numbers(emit, node, 1) if node.varies[0] else indices
+        )

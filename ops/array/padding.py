@@ -22,6 +22,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch
 from ..core.operands import known_value, sizes_like
 from .creation import zeros
 
@@ -52,6 +53,10 @@ class _Bordered(Op):
 
     def resized(self, size: Any, before: int, after: int) -> Dim:
         return int(before + size + after)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, widths, *fill = node.stacking([0])
+        return node.again(x, emit.Pad(widths, [[1, 0], [0, 0]]), *fill)
 
 
 @register_op(inputs=_INPUTS, outputs=_OUTPUTS, T=MOVABLE, Tpaddings=INDICES)

@@ -8,6 +8,7 @@ from typing import Any
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, MOVABLE, STACKABLE, DType
 from ...graph.errors import ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import Dim, normalize_axis
 from ..core.base import (
     UNKNOWN,
@@ -24,6 +25,7 @@ from ..core.base import (
     shape_of,
     unbroadcast,
 )
+from ..core.batching import Batch, along_axes, at_rank, length_of, prefixed, shifted
 from ..core.operands import as_int32, known_value, rank_of
 from ..core.shape_rules import product, sole_element, vector
 
@@ -69,6 +71,12 @@ class Reshape(_KeepsOrder):
         sizes = shape.ravel().tolist()
         return tensor.reshape(_resolved(tensor.shape, sizes) if 0 in sizes else sizes)
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        (x, sizes), (result,) = node.inputs, node.results
+        if result.is_fully_defined():
+            return emit.Reshape(x, [node.count, *result])
+        return node.again(x, prefixed(emit, node.count, sizes))
+
 
 def _resolved(have: tuple[Any, ...], want: list[int]) -> list[int]:
     """`want` without its -1. If both shapes are empty, their other sizes settle it."""
@@ -85,6 +93,7 @@ class ExpandDims(_KeepsOrder):
 
     Tdim: DType = dtypes.int32
     static = ("dim",)
+    batch = along_axes
 
     def shape(self, x: Shape, dim: TensorType) -> Shape:
         axis = sole_element(dim, "the axis")
@@ -119,6 +128,13 @@ class Squeeze(_KeepsOrder):
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return x.squeeze(tuple({axis % x.ndim for axis in self.squeeze_dims}) or None)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        (x,), row = node.inputs, node.row_shape(0)
+        if not (self.squeeze_dims or row.is_fully_defined()):
+            raise NoBatchingRule("which axes it removes depends on unknown sizes")
+        axes = self.squeeze_dims or [axis for axis, size in enumerate(row) if size == 1]
+        return node.again(x, squeeze_dims=[shifted(emit, axis) for axis in axes]) if axes else x
 
 
 def _distinct_axes(axes: list[Dim], rank: int) -> list[Dim]:
@@ -155,6 +171,9 @@ class Transpose(Op):
             inverse = sorted(range(len(axes)), key=lambda i: axes[i] % len(axes))
         return [getattr(emit, self.name)(upstream, inverse)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(node.inputs[0], prefixed(emit, 0, shifted(emit, node.inputs[1])))
+
 
 @register_op(inputs={"x": "T", "perm": "Tperm"}, outputs={"y": "T"}, T=MOVABLE, Tperm=INDICES)
 class ConjugateTranspose(Transpose):
@@ -173,6 +192,7 @@ class ReverseV2(Op):
     Tidx: DType = dtypes.int32
     static = ("axis",)
     moves_data = True
+    batch = along_axes
 
     def shape(self, tensor: Shape, axis: TensorType) -> Shape:
         axes = vector(axis, "the axes")
@@ -200,6 +220,7 @@ class Roll(Op):
     static = ("axis",)
     hinted = ("shift",)
     moves_data = True
+    batch = along_axes
 
     def shape(self, x: Shape, shift: TensorType, axis: TensorType) -> Shape:
         x.with_rank_at_least(1)
@@ -244,6 +265,10 @@ class BroadcastTo(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [unbroadcast(emit, upstream, node.inputs[0])]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, sizes = node.inputs
+        return node.again(at_rank(emit, x, length_of(sizes)), prefixed(emit, node.count, sizes))
+
 
 @register_op(
     inputs={"input": "T", "multiples": "Tmultiples"},
@@ -277,3 +302,6 @@ class Tile(Op):
         pairs = emit.Pack([as_int32(emit, multiples), emit.Shape(x)], axis=1)
         copies = emit.Reshape(upstream, emit.Reshape(pairs, [-1]))
         return [reshaped_like(emit, emit.Sum(copies, emit.Range(0, 2 * rank_of(emit, x), 2)), x)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(node.inputs[0], prefixed(emit, 1, node.inputs[1]))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, MOVABLE, DType
 from ...graph.errors import ShapeError
@@ -17,6 +19,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import Batch, joined, moved
 
 
 @register_op(
@@ -53,3 +56,9 @@ class ReverseSequence(Op):
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [emit.ReverseSequence(upstream, node.inputs[1], **self.attrs)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, lengths = moved(emit, node.stacked(0), self.batch_dim + 1, 1), node.stacked(1)
+        axes = {"batch_dim": 0, "seq_dim": self.seq_dim + (self.seq_dim < self.batch_dim)}
+        result = node.again(joined(emit, x), joined(emit, lengths), **axes)
+        return moved(emit, emit.Reshape(result, emit.Shape(x)), 1, self.batch_dim + 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, prefixed
 from ..core.namespace import Combine
 from ..core.operands import sizes_like, widened
 from .creation import zeros
@@ -85,6 +86,10 @@ class ScatterNd(ScattersNd):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [None, self.picked(emit, upstream, node.inputs[0])]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        sizes = prefixed(emit, node.count, widened(emit, node.inputs[2]))
+        return node.again(self.with_row_numbers(emit, node, 0), node.stacked(1), sizes)
+
 
 class _TensorScatter(ScattersNd):
     def shape(self, tensor: Shape, indices: Shape, updates: Shape) -> Shape:
@@ -96,6 +101,9 @@ class _TensorScatter(ScattersNd):
 
     def kernel(self, xp: Namespace, tensor: Array, indices: Array, updates: Array) -> Array:
         return self.scattered(xp, tensor, indices, updates)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(node.stacked(0), self.with_row_numbers(emit, node, 1), node.stacked(2))
 
 
 _INPUTS = {"tensor": "T", "indices": "Tindices", "updates": "T"}

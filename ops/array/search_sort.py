@@ -24,6 +24,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import leading, over_examples
 from ..core.operands import rank_of
 from .gather import ANY_INDICES, ungather
 
@@ -49,6 +50,7 @@ class TopKV2(Op):
     Tk: DType = dtypes.int32
     index_type: DType = dtypes.int32
     static = ("k",)
+    batch = leading(0)
 
     def shape(self, x: Shape, k: TensorType) -> list[Shape]:
         count, size = Shape([k.scalar()]), x.with_rank_at_least(1)[-1]
@@ -81,6 +83,8 @@ class TopKV2(Op):
 class _Bound(NoGradient):
     out_type: DType = dtypes.int32
     side: ClassVar[Literal["left", "right"]]
+
+    batch = over_examples()
 
     def shape(self, sorted_inputs: Shape, values: Shape) -> Shape:
         rows, count = values.with_rank(2)
@@ -136,6 +140,7 @@ class NthElement(Op):
     reverse: bool = False
 
     checked = ("n",)
+    batch = leading(0)
 
     def shape(self, x: Shape, n: Shape) -> Shape:
         n.with_rank(0)
@@ -161,6 +166,8 @@ class Bucketize(NoGradient):
     """For each value, how many of the sorted boundaries it reaches."""
 
     boundaries: tuple[float, ...]
+
+    batch = leading(0)
 
     @functools.cached_property
     def edges(self) -> Array:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from ...graph.errors import ShapeError
 from ...graph.op import Role
 from ...graph.shapes import Dim, broadcast
 from ...graph.types import partly_known
-from ..core.base import Array, Namespace, NoGradient, Shape, TensorType, register_op
+from ..core.base import Array, Builder, Namespace, NoGradient, Shape, TensorType, register_op
+from ..core.batching import Batch, Shared
 from ..core.shape_rules import product
 
 
@@ -45,6 +47,9 @@ class ShapeOf(_Measure):
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return np.array(x.shape, np.int64)
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return Shared(node.again(*node.inputs)[1:])
+
 
 @register_op(inputs={"input": "N * T"}, outputs={"output": "N * out_type"}, out_type=INDICES)
 class ShapeN(_Measure):
@@ -55,6 +60,10 @@ class ShapeN(_Measure):
 
     def kernel(self, xp: Namespace, tensors: list[Array]) -> list[Array]:
         return [np.array(x.shape, np.int64) for x in tensors]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        pairs = zip(node.again(*node.inputs), node.varies, strict=True)
+        return [Shared(sizes[1:] if is_stacked else sizes) for sizes, is_stacked in pairs]
 
 
 @register_op(inputs={"input": "T"}, outputs={"output": "out_type"}, out_type=INDICES)
@@ -67,6 +76,9 @@ class Size(_Measure):
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return np.prod(x.shape, dtype=np.int64)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return Shared(emit.Prod(emit.Shape(node.inputs[0], out_type=self.out_type)[1:], 0))
 
 
 @register_op(inputs={"input": "T"}, outputs={"output": "int32"})
@@ -82,6 +94,9 @@ class Rank(NoGradient):
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
         return np.asarray(len(x.shape))
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return Shared(node.again(*node.inputs) - 1)
 
 
 class _OfTwoShapes(NoGradient):

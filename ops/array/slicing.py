@@ -9,6 +9,7 @@ import numpy as np
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, MOVABLE, STACKABLE
 from ...graph.errors import ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import Dim
 from ..core.base import (
     Applied,
@@ -23,7 +24,8 @@ from ..core.base import (
     TensorType,
     register_op,
 )
-from ..core.operands import known_value, sizes_like, widened
+from ..core.batching import Batch, Size, at_rank, moved, prefixed, sizes_of
+from ..core.operands import as_int32, known_value, sizes_like, widened
 from .creation import zeros
 from .strided_slice import Span, Strided, read_window, write_window
 
@@ -59,6 +61,17 @@ class StridedSlice(Strided):
         bounds = [widened(emit, bound) for bound in node.inputs[1:]]
         sizes = sizes_like(emit, node.inputs[0], bounds[0])
         return [emit.StridedSliceGrad(sizes, *bounds, upstream, **self.masks)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, *bounds = node.inputs
+        is_stacked = node.varies[0]
+        if any(node.varies[1:]):
+            indices, bounds = self.row_indices(emit, node, node.row_shape(0))
+            for axis, index in indices.items():
+                index = _from_the_front(emit, index, sizes_of(emit, x)[axis + is_stacked])
+                x, is_stacked = _taken(emit, x, is_stacked, index[:, None], axis), True
+        bounds, masks = self.behind_rows(emit, *bounds)
+        return node.again(x if is_stacked else node.repeat(x), *bounds, **masks)
 
 
 @register_op(
@@ -107,6 +120,22 @@ class StridedSliceGrad(Strided):
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [*[None] * 4, emit.StridedSlice(upstream, *node.inputs[1:4], **self.masks)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        sizes, *bounds, _ = node.inputs
+        whole, indices = sizes, {}
+        if any(node.varies[1:3]):
+            indices, bounds = self.row_indices(emit, node, node.results[0])
+            is_cut = [axis in indices for axis in range(len(node.results[0]))]
+            sizes = emit.SelectV2(is_cut, emit.OnesLike(sizes), sizes)
+        bounds, masks = self.behind_rows(emit, *bounds)
+        result = node.again(prefixed(emit, node.count, sizes), *bounds, node.stacked(4), **masks)
+        for axis, index in indices.items():
+            size = as_int32(emit, whole[axis])
+            chosen = emit.OneHot(_from_the_front(emit, index, size), size, True, False)
+            chosen = moved(emit, at_rank(emit, chosen, len(node.results[0])), -1, axis + 1)
+            result = emit.SelectV2(chosen, result, zeros(np, (), self.T.numpy))
+        return result
 
 
 @register_op(
@@ -161,6 +190,19 @@ class Slice(Op):
             end, strides = begin + lengths, emit.Fill(emit.Shape(begin), 1, T=begin.dtype)
         return [emit.StridedSliceGrad(sizes_like(emit, x, begin), begin, end, strides, upstream)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        (x, begin, size), is_stacked = node.inputs, node.varies[0]
+        if not node.varies[1]:
+            return node.again(x, prefixed(emit, 0, begin), prefixed(emit, -1, size))
+        starts = node.types[1].elements()
+        if starts is None or not node.results[0].is_fully_defined():
+            raise NoBatchingRule("the size of its result may differ by row")
+        for axis, (start, length) in enumerate(zip(starts, node.results[0], strict=True)):
+            if start != 0 or length != x.shape[axis + is_stacked]:
+                places = begin[:, axis, None] + np.arange(length, dtype=begin.dtype.numpy)
+                x, is_stacked = _taken(emit, x, is_stacked, places, axis), True
+        return x if is_stacked else node.repeat(x)
+
 
 def _misfit(axis: int, size: Dim, start: object, length: Dim) -> str:
     return f"begin[{axis}] = {start} and size[{axis}] = {length} do not fit in [0, {size}]"
@@ -173,3 +215,16 @@ def _length(axis: int, size: Dim, start: Dim, length: Dim) -> Dim:
     if length != -1:
         return length
     return None if size is None or start is None else size - start
+
+
+def _from_the_front(emit: Builder, index: GradValue, size: Size) -> GradValue:
+    return emit.SelectV2(index < 0, index + emit.Cast(size, DstT=index.dtype), index)
+
+
+def _taken(
+    emit: Builder, x: GradValue, is_stacked: bool, places: GradValue, axis: int
+) -> GradValue:
+    """For each row of a batch, the slices along an axis at that row's own places."""
+    if is_stacked:
+        return emit.GatherV2(x, places, axis + 1, batch_dims=1)
+    return moved(emit, emit.GatherV2(x, places, axis), axis, 0)

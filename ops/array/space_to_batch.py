@@ -24,6 +24,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, over_examples, with_rows_at
 from .creation import zeros
 
 _OUTPUT = {"output": "T"}
@@ -57,10 +58,12 @@ class _BatchBlocks(Op):
         axes = zip(x[1 : count + 1], blocks, widths[::2], widths[1::2], strict=True)
         sizes = [None if None in axis else self.resized(*axis) for axis in axes]
         batch = x[0]
-        batch = None if batch is None or None in blocks else self.batch(batch, math.prod(blocks))
+        batch = (
+            None if batch is None or None in blocks else self.batch_size(batch, math.prod(blocks))
+        )
         return Shape([batch, *sizes]) + x[count + 1 :]
 
-    def batch(self, size: int, block: int) -> Dim:
+    def batch_size(self, size: int, block: int) -> Dim:
         raise NotImplementedError
 
     def resized(self, size: Any, block: int, before: int, after: int) -> Dim:
@@ -70,6 +73,9 @@ class _BatchBlocks(Op):
         """Takes [batch, rows, block, cols, block, ...] to [*blocks, batch, rows, cols, ...]."""
         stop = 2 * count + 1
         return [*range(2, stop, 2), 0, *range(1, stop, 2), *range(stop, rank + count)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return with_rows_at(emit, node, -1, -1)
 
 
 @register_op(
@@ -84,7 +90,7 @@ class SpaceToBatchND(_BatchBlocks):
 
     Tpaddings: DType = dtypes.int32
 
-    def batch(self, size: int, block: int) -> Dim:
+    def batch_size(self, size: int, block: int) -> Dim:
         return size * block
 
     def resized(self, size: Any, block: int, before: int, after: int) -> Dim:
@@ -117,7 +123,7 @@ class BatchToSpaceND(_BatchBlocks):
 
     Tcrops: DType = dtypes.int32
 
-    def batch(self, size: int, block: int) -> Dim:
+    def batch_size(self, size: int, block: int) -> Dim:
         return _divided(size, block, "the batch size")
 
     def resized(self, size: Any, block: int, before: int, after: int) -> Dim:
@@ -141,6 +147,8 @@ class BatchToSpaceND(_BatchBlocks):
 class _DepthBlocks(Op):
     block_size: int
     data_format: Literal["NHWC", "NCHW"] = "NHWC"
+
+    batch = over_examples()
 
     def shape(self, x: Shape) -> Shape:
         if self.block_size < 2:

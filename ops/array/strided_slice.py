@@ -9,8 +9,21 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...graph.errors import ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import Dim
-from ..core.base import UNKNOWN, Array, Namespace, NeedsHost, Op, Shape, TensorType
+from ..core.base import (
+    UNKNOWN,
+    Array,
+    Builder,
+    GradValue,
+    Namespace,
+    NeedsHost,
+    Op,
+    Shape,
+    TensorType,
+)
+from ..core.batching import Batch, prefixed
+from ..core.operands import widened
 
 MAX_SUBSCRIPTS = 31
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
@@ -171,6 +184,32 @@ class Strided(Op):
         message = f"the slice has size {{}} along axis {span.result_axis}, not {span.length}"
         xp.require(found == span.length, message.format, found)
         return start
+
+    def behind_rows(self, emit: Builder, *bounds: Any) -> tuple[list[Any], dict[str, int]]:
+        """For batching: the bounds and masks, with a `:` in front."""
+        masks = {name: mask << 1 for name, mask in self.masks.items()}
+        masks["begin_mask"] |= 1
+        masks["end_mask"] |= 1
+        return [prefixed(emit, *pair) for pair in zip((0, 0, 1), bounds, strict=True)], masks
+
+    def row_indices(
+        self, emit: Builder, node: Batch, shape: Shape
+    ) -> tuple[dict[int, GradValue], list[Array]]:
+        """For batching, where only indices differ by row: by axis, those indices of each row.
+
+        Also the bounds that select the same once each of those axes has been cut to size 1.
+        """
+        begin, end, strides = (type_.elements() for type_ in node.types[1:4])
+        if shape.dims is None or begin is None or end is None or strides is None:
+            raise NoBatchingRule("a rank is unknown")
+        indices = {}
+        for axis, span in enumerate(self._plan(shape.dims, begin, end, strides)[0]):
+            if (i := span.subscript) is not None and span.result_axis is None and begin[i] is None:
+                indices[axis] = widened(emit, node.stacked(1)[:, i])
+                begin[i], end[i] = 0, 1
+        if None in (*begin, *end, *strides):
+            raise NoBatchingRule("the bounds of a range differ by row, or are not constants")
+        return indices, [np.array(x, node.inputs[1].dtype.numpy) for x in (begin, end, strides)]
 
 
 def _out_of_bounds(index: object, size: int, axis: int) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from ...graph.dtypes import FLOATS, DType
+from ...graph.dtypes import FLOATS, DType, int32
 from ...graph.errors import ShapeError
 from ..array.constants import PassThrough
 from ..core.base import (
@@ -23,6 +25,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch
 from ..core.namespace import MAX_REPORTED
 
 
@@ -60,6 +63,15 @@ class Assert(Op):
 
     def kernel(self, xp: Namespace, condition: Array, data: list[Array]) -> None:
         return None
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        holds = emit.Reshape(node.stacked(0), [node.count])
+        # The message is about the first row that fails. If none does, the index leads into padding.
+        row = emit.ArgMin(emit.Pad(emit.Cast(holds, DstT=int32), [[0, 1]]), 0)
+        data = list(node.inputs)
+        for i in itertools.compress(range(1, len(data)), node.varies[1:]):
+            data[i] = emit.GatherV2(emit.Pad(data[i], [[0, 1], *[[0, 0]] * node.rank(i)]), row, 0)
+        return node.again(emit.All(holds, 0), *data[1:])
 
 
 def _summary(head: Array, dtype: Array, is_cut: bool, reported: Iterator[float]) -> str:
@@ -108,3 +120,7 @@ class EnsureShape(PassThrough):
         if not x.shape.is_compatible_with(self.shape_):
             raise ShapeError(f"shape {x.shape} is not compatible with the expected {self.shape_}")
         return [TensorType(x.dtype, x.shape.merge_with(self.shape_), x.known, x.content)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        (x,) = node.inputs
+        return x if x.type.content else node.again(x, shape=Shape([None]) + self.shape_)

@@ -22,6 +22,7 @@ from .base import (
     register_op,
     unbroadcast,
 )
+from .batching import broadcasting, leading
 
 XY = {"x": "T", "y": "T"}
 
@@ -34,6 +35,8 @@ _HALVES = (dtypes.float16.numpy, dtypes.bfloat16.numpy)
 
 
 class Unary(Op):
+    batch = leading()
+
     def shape(self, x: Shape) -> Shape:
         return x
 
@@ -46,6 +49,8 @@ class Binary(Op):
     partials: ClassVar[Sequence[Derivative | None]] = ()
     # Whether the partials get complex x, y and z conjugated. Not all of TensorFlow's do.
     conjugated: ClassVar[bool] = True
+
+    batch = broadcasting
 
     def shape(self, x: Shape, y: Shape) -> Shape:
         return broadcast(x, y)

@@ -19,6 +19,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import leading
 from ..core.elementwise import widen
 from ..core.shape_rules import require_rank
 
@@ -52,6 +53,8 @@ def _colored(xp: Namespace, hue: Array, value: Array, spread: Array) -> Array:
 
 class _OfColors(Op):
     T: DType = dtypes.float32
+
+    batch = leading(0)
 
     def shape(self, images: Shape, *amounts: Shape) -> Shape:
         require_rank(0, *amounts)
@@ -118,6 +121,8 @@ class AdjustContrastv2(Op):
     """Multiplies each pixel's distance from its channel's mean over the image."""
 
     T: DType = dtypes.float32
+
+    batch = leading(0)
 
     def shape(self, images: Shape, factor: Shape) -> Shape:
         factor.with_rank(0)

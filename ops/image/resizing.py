@@ -26,6 +26,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import over_examples
 from ..core.elementwise import widen
 
 _TO_SIZE = {"images": "T", "size": "int32"}
@@ -154,6 +155,7 @@ class _Nearest(_Interpolating):
 
 class _ToSize(_Resampling):
     static = ("size",)
+    batch = over_examples(0)
 
     def shape(self, images: Shape, size: TensorType) -> Shape:
         self.check_attrs()
@@ -170,6 +172,8 @@ class _Smooth(_Interpolating, _ToSize):
 
 
 class _SmoothGrad(_Interpolating):
+    batch = over_examples(0, 1)
+
     def shape(self, grads: Shape, original: Shape) -> Shape:
         self.check_attrs()
         return _original_shape(grads, original)
@@ -294,6 +298,8 @@ class _Filtering(Op):
 class ScaleAndTranslate(_Filtering):
     """Resamples with a filter, which `antialias` widens when the image shrinks."""
 
+    batch = over_examples(0)
+
     def shape(self, images: Shape, size: TensorType, *placement: TensorType) -> Shape:
         self.check_placement(*placement)
         return _resized_shape(images, size.as_shape())
@@ -313,6 +319,8 @@ class ScaleAndTranslate(_Filtering):
 )
 class ScaleAndTranslateGrad(_Filtering):
     """The transpose of ScaleAndTranslate."""
+
+    batch = over_examples(0, 1)
 
     def shape(self, grads: Shape, original: Shape, *placement: TensorType) -> Shape:
         self.check_placement(*placement)

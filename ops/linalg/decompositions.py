@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ...graph import dtypes
@@ -18,10 +20,11 @@ from ..core.base import (
     register_op,
     zeros_if_none,
 )
+from ..core.batching import Batch
 from ..core.elementwise import conjugate, widen
 from .diagonals import diagonal_of, from_diagonal
 from .matmul import adjoint
-from .solvers import LAPACK_DTYPES, CallsLapack, square
+from .solvers import LAPACK_DTYPES, CallsLapack, square, with_unused_outputs
 
 _INPUT = {"input": "T"}
 
@@ -158,6 +161,9 @@ class SelfAdjointEigV2(CallsLapack):
         dense = emit.BatchMatMulV2(v @ inner, v, adj_y=True)
         return [_lower_half(emit, _plus_adjoint(emit, dense))]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return with_unused_outputs(node.again(*node.inputs), self.compute_v)
+
 
 @register_op(inputs=_INPUT, outputs={"s": "T", "u": "T", "v": "T"}, T=LAPACK_DTYPES)
 class Svd(CallsLapack):
@@ -213,6 +219,9 @@ class Svd(CallsLapack):
         if v_beyond is not None:
             total += product(u * inverse[..., None, :], v_beyond, adj_y=True)
         return [total]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return with_unused_outputs(node.again(*node.inputs), self.compute_uv)
 
 
 def _split_turn(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, NUMERIC, PLAIN, DType
@@ -22,6 +22,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, joined, leading, sizes_of
 
 
 @register_op(inputs={"diagonal": "T"}, outputs={"output": "T"}, T=NUMERIC)
@@ -36,6 +37,11 @@ class Diag(Op):
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [emit.DiagPart(upstream)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        sizes = sizes_of(emit, node.inputs[0])[1:]
+        matrices = from_diagonal(emit, joined(emit, node.inputs[0], 1, len(sizes) + 1))
+        return emit.Reshape(matrices, [node.count, *sizes, *sizes])
 
 
 @register_op(inputs={"input": "T"}, outputs={"diagonal": "T"}, T=NUMERIC)
@@ -56,6 +62,11 @@ class DiagPart(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [emit.Diag(upstream)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        half = node.rank(0) // 2
+        matrices = joined(emit, joined(emit, node.inputs[0], 1, half + 1), 2, half + 2)
+        return emit.Reshape(diagonal_of(emit, matrices), sizes_of(emit, node.inputs[0])[: half + 1])
+
 
 @register_op(
     inputs={"input": "T", "num_lower": "Tindex", "num_upper": "Tindex"},
@@ -69,6 +80,7 @@ class MatrixBandPart(Op):
     Tindex: DType = dtypes.int64
 
     checked = ("num_lower", "num_upper")
+    batch = leading(0)
 
     def shape(self, x: Shape, num_lower: Shape, num_upper: Shape) -> Shape:
         num_lower.with_rank(0)
@@ -128,6 +140,8 @@ class _Banded(Op):
 
     # The end that short diagonals are pushed to: first those above the main one, then those below.
     align: Literal["LEFT_RIGHT", "RIGHT_LEFT", "LEFT_LEFT", "RIGHT_RIGHT"] = "RIGHT_LEFT"
+
+    batch = leading(0)
 
     def padding_before(
         self, xp: Namespace, offset: Array, rows: int, cols: int, longest: int
@@ -242,6 +256,7 @@ class MatrixSetDiagV3(_Banded):
     """The matrices, with their diagonals `k` replaced."""
 
     static = ("k",)
+    batch = leading(0, 1)
 
     def shape(self, x: Shape, diagonal: Shape, k: TensorType) -> Shape:
         _packed_shape(x, k).assert_is_compatible_with(diagonal.with_rank_at_least(1))

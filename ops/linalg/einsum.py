@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
+import string
 from collections.abc import Sequence
+from typing import Any
 
 from ...graph.dtypes import NUMERIC
 from ...graph.errors import ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import Dim, broadcast, merge_dims
 from ..core.base import (
     SCALAR,
@@ -22,6 +25,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch
 from ..core.elementwise import conjugate, widen
 
 # In a parsed term the ellipsis is one character, like the labels.
@@ -134,6 +138,16 @@ class Einsum(Op):
         if batch:
             gradient = unbroadcast(emit, gradient, like)
         return einsum(term, (plain, gradient))
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        terms, result = self.subscripts
+        rows = next((x for x in string.ascii_letters if x not in self.equation), None)
+        if rows is None:
+            raise NoBatchingRule("its equation uses every letter")
+        terms = [
+            rows * is_stacked + term for term, is_stacked in zip(terms, node.varies, strict=True)
+        ]
+        return node.again(*node.inputs, equation=spell(terms, rows + result))
 
 
 def _inflate(xp: Namespace, summed: Array, result: str) -> Array:

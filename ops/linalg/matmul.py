@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import string
+from collections.abc import Sequence
+from typing import Any
 
 from ...graph.dtypes import NUMERIC, REALS
 from ...graph.errors import FailedPreconditionError
@@ -19,6 +21,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch, aligned, divided, joined, leading, moved, sizes_of
 from ..core.elementwise import conjugate, widen
 
 
@@ -68,6 +71,9 @@ class MatMul(Op):
             return emit.MatMul(a, upstream, transpose_a=not flip_a)
 
         return [for_a() if node.needs[0] else None, for_b() if node.needs[1] else None]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _product_of_rows(emit, node, node.inputs, self.transpose_a, self.transpose_b)
 
 
 @register_op(inputs={"x": "T", "y": "T"}, outputs={"output": "T"}, T=NUMERIC)
@@ -119,6 +125,11 @@ class BatchMatMulV2(Op):
             for_y() if node.needs[1] else None,
         ]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, y = node.inputs
+        x, y = conjugate(emit, x) if self.adj_x else x, conjugate(emit, y) if self.adj_y else y
+        return _product_of_rows(emit, node, (x, y), self.adj_x, self.adj_y)
+
 
 @register_op(inputs={"x": "T", "y": "T"}, outputs={"output": "T"}, T=NUMERIC)
 class BatchMatMul(BatchMatMulV2):
@@ -132,6 +143,8 @@ class BatchMatMul(BatchMatMulV2):
 class Cross(Op):
     """The cross product of each pair of 3-vectors, which lie along the last axis."""
 
+    batch = leading()
+
     def shape(self, a: Shape, b: Shape) -> Shape:
         vectors = a.merge_with(b).with_rank_at_least(1)
         if vectors[-1] not in (None, 3):
@@ -144,3 +157,28 @@ class Cross(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         a, b = node.inputs
         return [emit.Cross(b, upstream), emit.Cross(upstream, a)]
+
+
+def _product_of_rows(
+    emit: Builder, node: Batch, operands: Sequence[GradValue], flip_a: bool, flip_b: bool
+) -> GradValue:
+    """For batching: each row's product of two stacks of matrices, which may be transposed first."""
+    a, b = operands
+
+    def flipped(x: GradValue, flip: bool = True) -> GradValue:
+        return moved(emit, x, -1, -2) if flip else x
+
+    def by_one_matrix(stack: GradValue, matrix: GradValue, flip: bool) -> GradValue:
+        outer = sizes_of(emit, stack)[:-1]
+        product = emit.MatMul(joined(emit, stack, 0, len(outer)), matrix, transpose_b=flip)
+        return divided(emit, product, outer)
+
+    if a.shape[-2 if flip_a else -1] == b.shape[-1 if flip_b else -2] == 1:
+        # An outer product, as in the gradient of one example. XLA fuses it with what uses it.
+        return emit.Mul(*aligned(emit, [flipped(a, flip_a), flipped(b, flip_b)], node.varies))
+    if not node.varies[1] and node.rank(1) == 2:
+        return by_one_matrix(flipped(a, flip_a), b, flip_b)
+    if not node.varies[0] and node.rank(0) == 2:
+        return flipped(by_one_matrix(flipped(b, not flip_b), a, not flip_a))
+    operands = [conjugate(emit, a) if flip_a else a, conjugate(emit, b) if flip_b else b]
+    return emit.BatchMatMulV2(*aligned(emit, operands, node.varies), adj_x=flip_a, adj_y=flip_b)

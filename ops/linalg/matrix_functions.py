@@ -22,9 +22,10 @@ from ..core.base import (
     register_op,
     zeros_if_none,
 )
+from ..core.batching import Batch
 from ..core.elementwise import conjugate, widen
 from .diagonals import diagonal_of, from_diagonal
-from .solvers import LAPACK_DTYPES, CallsLapack, square
+from .solvers import LAPACK_DTYPES, CallsLapack, square, with_unused_outputs
 
 _INPUT, _OUTPUT = {"input": "T"}, {"output": "T"}
 
@@ -66,6 +67,9 @@ class Eig(CallsLapack):
             inner += emit.DivNoNan(turn, emit.Conj(e[..., None, :] - e[..., None]))
         total = emit.MatrixSolve(v, product(inner, v, adj_y=True), adjoint=True)
         return [total if self.T.is_complex else emit.Real(total, Tout=self.T)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return with_unused_outputs(node.again(*node.inputs), self.compute_v)
 
 
 class _BySchurForm(CallsLapack):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,17 @@ from ..core.base import (
     unbroadcast,
     zeros_if_none,
 )
+from ..core.batching import (
+    Batch,
+    Shared,
+    aligned,
+    divided,
+    joined,
+    known_rank,
+    leading,
+    moved,
+    sizes_of,
+)
 from ..core.elementwise import conjugate, widen
 from ..core.operands import rank_of, size_along
 from ..math.scans import product_of_others
@@ -40,6 +52,7 @@ _WELL_CONDITIONED = 1e-3
 
 class CallsLapack(Op):
     portable = False
+    batch = leading()
 
 
 def square(matrices: Shape) -> Shape:
@@ -96,6 +109,9 @@ class MatrixSolve(CallsLapack):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         for_rhs = emit.MatrixSolve(node.inputs[0], upstream, adjoint=not self.adjoint)
         return [_for_matrix(emit, node.outputs[0], for_rhs, self.adjoint), for_rhs]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return solve_rows(emit, node)
 
 
 @register_op(inputs={"input": "T"}, outputs={"output": "T"}, T=(dtypes.float16, *LAPACK_DTYPES))
@@ -160,6 +176,9 @@ class MatrixTriangularSolve(CallsLapack):
         for_matrix = emit.MatrixBandPart(dense, *((-1, 0) if self.lower_ else (0, -1)))
         return [unbroadcast(emit, for_matrix, matrix), unbroadcast(emit, for_rhs, rhs)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return solve_rows(emit, node, broadcasts=True)
+
 
 @register_op(inputs=_SYSTEM, outputs={"output": "T"}, T=(dtypes.float16, *LAPACK_DTYPES))
 class BandedTriangularSolve(Op):
@@ -203,6 +222,9 @@ class BandedTriangularSolve(Op):
         sums = emit.Sum(left[..., None, :, :] * rows, -1)
         for_bands = emit.SelectV2((columns >= 0) & (columns < size), -sums, 0)
         return [unbroadcast(emit, for_bands, bands), unbroadcast(emit, for_rhs, rhs)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return solve_rows(emit, node, broadcasts=True)
 
 
 def _scaled_inverse(
@@ -270,3 +292,20 @@ class LogMatrixDeterminant(CallsLapack):
             return scale[..., None] * emit.Cast(emit.DivNoNan(1, kept), DstT=self.T)
 
         return [_scaled_inverse(emit, node.inputs[0], scale, pseudo_inverse)]
+
+
+def solve_rows(emit: Builder, node: Batch, broadcasts: bool = False) -> GradValue:
+    """For batching a solver. With a shared matrix, the rows are more right-hand sides."""
+    matrix, rhs = node.inputs
+    if node.varies[0]:
+        inputs = aligned(emit, node.inputs, node.varies) if broadcasts else node.stacking([0, 1])
+        return node.again(*inputs)
+    columns = moved(emit, rhs, 0, -1)
+    solved = node.again(matrix, joined(emit, columns, node.rank(1) - 1, node.rank(1) + 1))
+    solved = divided(emit, solved, sizes_of(emit, columns)[-2:], known_rank(solved) - 1)
+    return moved(emit, solved, -1, 0)
+
+
+def with_unused_outputs(outputs: Sequence[GradValue], has_vectors: bool) -> list[Any]:
+    """For batching a decomposition, whose later outputs are fillers unless they were asked for."""
+    return [outputs[0], *(outputs[1:] if has_vectors else map(Shared, outputs[1:]))]

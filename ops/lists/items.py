@@ -10,6 +10,7 @@ import numpy as np
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, DType
 from ...graph.errors import DTypeError, InvalidArgumentError, ShapeError
+from ...graph.op import NoBatchingRule
 from ..core.base import (
     SCALAR,
     UNKNOWN,
@@ -28,6 +29,7 @@ from ..core.base import (
     shape_of,
     zeros_if_none,
 )
+from ..core.batching import Batch, Shared, Size, known_rank, leading, moved, prefixed
 from .compiled_value import StackedList
 from .value import TensorList, check_element
 
@@ -110,6 +112,10 @@ class ListOp(Op):
         if held is not self.element_dtype:
             raise DTypeError(f"the list holds {held.name}, not {self.element_dtype.name}")
 
+    def stacked_shape(self, emit: Builder, node: Batch, sizes: GradValue) -> GradValue:
+        """For batching: an `element_shape` input, for a stacked list."""
+        return stacked_element_shape(emit, node.count, sizes, self.element_dtype)
+
 
 class NewList(NoGradient, ListOp):
     checked = ("element_shape",)
@@ -168,6 +174,8 @@ def _read(elements: TensorList, index: int, element_shape: Array) -> Array:
 class TensorListPushBack(ListOp):
     """The list with one more element at its end."""
 
+    batch = leading()
+
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return [self.holding(inputs[0], inputs[1].shape)]
 
@@ -210,6 +218,9 @@ class TensorListPopBack(ListOp):
         rest = zeros_if_none(emit, rest, node.outputs[0])
         return [emit.TensorListPushBack(rest, zeros_if_none(emit, last, node.outputs[1]))]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return node.again(node.inputs[0], self.stacked_shape(emit, node, node.inputs[1]))
+
 
 @register_op(
     inputs={"input_handle": "variant", "index": "int32", "element_shape": "Tshape"},
@@ -238,6 +249,20 @@ class TensorListGetItem(ListOp):
         handle, index, _ = node.inputs
         return [emit.TensorListSetItem(blank_like(emit, handle, upstream.dtype), index, upstream)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        handle, index, sizes = node.inputs
+        if not node.varies[1]:
+            return node.again(handle, index, self.stacked_shape(emit, node, sizes))
+        if not (self.element_dtype.is_plain and node.results[0].is_fully_defined()):
+            raise NoBatchingRule(
+                "its index differs by row, and the list's elements may differ in shape"
+            )
+        sizes = [node.count] * node.varies[0] + node.results[0].as_list()
+        elements = emit.TensorListStack(handle, sizes, element_dtype=self.element_dtype)
+        if node.varies[0]:
+            return emit.GatherV2(moved(emit, elements, 1, 0), index, 1, batch_dims=1)
+        return emit.GatherV2(elements, index, 0)
+
 
 @register_op(
     inputs={"input_handle": "variant", "index": "int32", "item": "element_dtype"},
@@ -247,6 +272,8 @@ class TensorListSetItem(ListOp):
     """The list with one element replaced."""
 
     resize_if_index_out_of_bounds: bool = False
+
+    batch = leading(0, 2)
 
     def __init__(self, attrs: dict[str, Any]) -> None:
         super().__init__(attrs)
@@ -286,6 +313,7 @@ class TensorListResize(Op):
 
     checked = ("size",)
     host_only = VARYING
+    batch = leading(0)
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         inputs[1].shape.with_rank(0)
@@ -308,6 +336,9 @@ class TensorListLength(NoGradient):
     def kernel(self, xp: Namespace, elements: TensorList) -> Array:
         return elements.length
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return Shared(node.again(*node.inputs))
+
 
 @register_op(
     inputs={"input_handle": "variant"}, outputs={"element_shape": "shape_type"}, shape_type=INDICES
@@ -319,3 +350,10 @@ class TensorListElementShape(NoGradient):
 
     def kernel(self, xp: Namespace, elements: TensorList) -> Array:
         return np.array(encode_shape(elements.element_shape))
+
+
+def stacked_element_shape(emit: Builder, count: Size, sizes: GradValue, dtype: DType) -> GradValue:
+    """A list of lists stays one of scalars, since it is their elements that are stacked."""
+    if dtype is dtypes.variant or known_rank(sizes) == 0:
+        return sizes
+    return prefixed(emit, count, sizes)

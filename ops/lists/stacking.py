@@ -11,6 +11,7 @@ import numpy as np
 from ...graph import dtypes
 from ...graph.dtypes import INDICES
 from ...graph.errors import InvalidArgumentError, ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import merge_dims
 from ..core.base import (
     UNKNOWN,
@@ -25,6 +26,7 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import Batch, moved
 from .compiled_value import StackedList
 from .items import (
     VARYING,
@@ -120,6 +122,10 @@ class TensorListFromTensor(_FromRows):
         attrs = {"element_dtype": tensor.dtype, "num_elements": -1 if count is None else count}
         return [emit.TensorListStack(upstream, _row_shape(emit, tensor), **attrs)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        tensor, sizes = node.inputs
+        return node.again(moved(emit, tensor, 0, 1), self.stacked_shape(emit, node, sizes))
+
 
 @register_op(
     inputs={"input_handle": "variant", "element_shape": "int32"},
@@ -149,6 +155,9 @@ class TensorListStack(ListOp):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [emit.TensorListFromTensor(upstream, -1)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _with_rows_first(self, emit, node)
+
 
 @register_op(
     inputs={"input_handle": "variant", "indices": "int32", "element_shape": "int32"},
@@ -176,6 +185,9 @@ class TensorListGather(ListOp):
         rows = emit.UnsortedSegmentSum(upstream, groups, emit.Size(distinct))
         blank = blank_like(emit, handle, self.element_dtype)
         return [emit.TensorListScatterIntoExistingList(blank, rows, distinct)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _with_rows_first(self, emit, node)
 
 
 def _check_one_index_per_row(tensor: TensorType, indices: TensorType) -> None:
@@ -238,6 +250,10 @@ class TensorListScatterIntoExistingList(ListOp):
         handle, tensor, indices = node.inputs
         rest = emit.TensorListScatterIntoExistingList(upstream, emit.ZerosLike(tensor), indices)
         return [cut_to(emit, rest, handle), _gathered_like(emit, upstream, indices, tensor)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        handle, tensor, indices = node.stacking([0, 1])
+        return node.again(handle, moved(emit, tensor, 0, 1), indices)
 
 
 class _Concatenates(ListOp):
@@ -331,3 +347,12 @@ class TensorListSplit(ListOp):
         sizes = emit.ConcatV2([[-1], emit.Shape(tensor)[1:]], 0)
         joined, _ = emit.TensorListConcatV2(upstream, sizes, lengths, element_dtype=tensor.dtype)
         return [emit.Reshape(joined, shape_of(emit, tensor))]
+
+
+def _with_rows_first(op: ListOp, emit: Builder, node: Batch) -> GradValue:
+    """For batching an op that stacks elements of a list, and whose last input is their shape."""
+    if op.element_dtype is dtypes.variant:
+        raise NoBatchingRule("it stacks variants")
+    *inputs, sizes = node.stacking([0])
+    elements = node.again(*inputs, op.stacked_shape(emit, node, sizes))
+    return moved(emit, elements, 1, 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch, leading
 from ..core.elementwise import XY, Binary, binary, conjugate, widen
 from ..core.exact_arithmetic import exp, log1p, multiply
 from ..core.sparse_gradients import rows_of
@@ -63,6 +65,7 @@ class AddN(Op):
     """The sum of tensors of one shape."""
 
     keeps_gradient_sparse = True
+    batch = leading()
 
     def shape(self, inputs: list[Shape]) -> Shape:
         return functools.reduce(Shape.merge_with, inputs)
@@ -82,6 +85,9 @@ class AccumulateNV2(AddN):
 
     def shape(self, inputs: list[Shape]) -> Shape:
         return super().shape([*inputs, self.shape_])
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return emit.AddN(node.stacking(range(len(node.inputs))))
 
 
 def _squared_difference(xp: Namespace, x: Array, y: Array) -> Array:

@@ -18,6 +18,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import leading
 from ..core.elementwise import Unary, widen
 from ..core.sparse_gradients import rows_of
 
@@ -84,6 +85,8 @@ class Bitcast(NoGradient):
     """The same bytes as another dtype. A change of element size adds or removes a last axis."""
 
     type: DType
+
+    batch = leading()
 
     def shape(self, x: Shape) -> Shape:
         old, new = self.T.size, self.type.size

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ...graph import dtypes
 from ...graph.dtypes import INTEGERS, MOVABLE, REALS
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import Dim, broadcast
 from ..core.base import (
     SCALAR,
     UNKNOWN,
     Array,
+    Builder,
     Namespace,
     NoGradient,
     Shape,
     register_op,
 )
+from ..core.batching import Batch, aligned, leading
 from ..core.elementwise import XY, Binary, Unary, binary, unary
 
 _BOOLS = {"x": "bool", "y": "bool"}
@@ -44,6 +48,13 @@ class Equality(NoGradient):
         if _clashes(x.shape, y.shape):
             return np.array(self.name == "NotEqual")
         return x == y if self.name == "Equal" else x != y
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if not self.incompatible_shape_error:
+            x, y = (node.row_shape(i).dims for i in (0, 1))
+            if () not in (x, y) and (x is None or y is None or _clashes(x, y)):
+                raise NoBatchingRule("its operands may not broadcast")
+        return node.again(*aligned(emit, node.inputs, node.varies), incompatible_shape_error=True)
 
 
 def _clashes(x: Sequence[Dim], y: Sequence[Dim]) -> list[tuple[Dim, Dim]]:
@@ -94,6 +105,8 @@ class ApproximateEqual(NoGradient):
     """Whether x and y, of one shape, differ by no more than `tolerance`."""
 
     tolerance: float = 1e-5
+
+    batch = leading()
 
     def shape(self, x: Shape, y: Shape) -> Shape:
         return x.merge_with(y)

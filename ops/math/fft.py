@@ -21,12 +21,15 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import leading
 
 
 class _Transform(Op):
     Tcomplex: DType = dtypes.complex64
 
     rank: ClassVar[int]
+
+    batch = leading(0)
 
     @property
     def axes(self) -> tuple[int, ...]:

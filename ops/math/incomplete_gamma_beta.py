@@ -17,6 +17,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import scalars_broadcasting
 from ..core.elementwise import Binary, binary
 from ..core.shape_rules import shared_or_scalar
 
@@ -80,6 +81,8 @@ class RandomGammaGrad(_SlopeByShape):
 @register_op(inputs={"a": "T", "b": "T", "x": "T"}, outputs={"z": "T"}, T=_PRECISE)
 class Betainc(Op):
     """The share of the integral for beta(a, b) that lies below x. Only scalars broadcast."""
+
+    batch = scalars_broadcasting
 
     def shape(self, *operands: Shape) -> Shape:
         return shared_or_scalar(operands)

@@ -27,6 +27,7 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import along_axes
 from ..core.elementwise import conjugate, widen
 from ..core.namespace import is_zero_like
 from ..core.summation import total
@@ -48,6 +49,7 @@ class Reduction(Op):
     Tidx: DType = int32
 
     static = ("reduction_indices",)
+    batch = along_axes
 
     def shape(self, x: Shape, axes: TensorType) -> Shape:
         listed = axes.elements()
@@ -236,6 +238,7 @@ class ArgExtreme(NoGradient):
     output_type: DType = int64
 
     static = ("dimension",)
+    batch = along_axes
 
     def shape(self, x: Shape, dimension: TensorType) -> Shape:
         axis = dimension.scalar()

@@ -21,6 +21,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import along_axes
 from ..core.elementwise import widen
 from ..core.summation import running_total
 
@@ -40,6 +41,7 @@ class Scan(Op):
     Tidx: DType = int32
 
     static = ("axis",)
+    batch = along_axes
 
     def shape(self, x: Shape, axis: TensorType) -> Shape:
         if (known := axis.scalar()) is not None and x.rank is not None:

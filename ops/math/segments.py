@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...graph.dtypes import INDICES, NUMERIC, REALS, DType, int16, int32
+from ...graph.dtypes import INDICES, NUMERIC, REALS, DType, int16, int32, int64
 from ...graph.errors import ShapeError
 from ...graph.shapes import merge_dims
 from ..core.base import (
@@ -23,6 +23,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, divided, row_numbers, with_rows_at
 from ..core.elementwise import widen
 from ..core.namespace import Combine
 from .division import divide
@@ -83,6 +84,9 @@ class Sorted(Segments):
     def for_rows(self, emit: Builder, node: Applied, segments: GradValue) -> GradValue:
         return emit.GatherV2(segments, node.inputs[1], 0)
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return with_rows_at(emit, node, 1, 1)
+
 
 class Unsorted(Segments):
     """The ids have any order and rank. A row with a negative id is left out."""
@@ -122,6 +126,17 @@ class Unsorted(Segments):
         ids = node.inputs[1]
         ids = emit.Cast(ids, DstT=int32) if ids.dtype is int16 else ids
         return emit.GatherV2(emit.ConcatV2([zeros, segments], 0), emit.Maximum(ids + 1, 0), 0)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if not node.varies[1]:
+            return with_rows_at(emit, node, node.rank(1), 1)
+        # Each row gets segments of its own. An id that is out of range stays so.
+        ids = emit.Cast(node.inputs[1], DstT=int64)
+        each = emit.Cast(emit.Reshape(node.inputs[2], []), DstT=int64)
+        total = each * emit.Cast(node.count, DstT=int64)
+        offsets = emit.SelectV2(ids < each, row_numbers(emit, node, ids) * each, total)
+        result = node.again(node.stacked(0), emit.SelectV2(ids < 0, ids, ids + offsets), total)
+        return divided(emit, result, [node.count, emit.Cast(each, DstT=int32)])
 
 
 class Adding(Segments):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...graph.dtypes import REALS
 from ...graph.errors import ShapeError
 from ...graph.shapes import broadcast
@@ -17,6 +19,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch, aligned, broadcasting, in_one_shape
 from ..core.elementwise import binary
 
 _CHOICES = {"condition": "bool", "t": "T", "e": "T"}
@@ -43,6 +46,8 @@ binary(
 @register_op(inputs=_CHOICES, outputs={"output": "T"})
 class SelectV2(Op):
     """t where the condition holds and e elsewhere. All three are broadcast."""
+
+    batch = broadcasting
 
     def shape(self, condition: Shape, t: Shape, e: Shape) -> Shape:
         return broadcast(condition, broadcast(t, e))
@@ -78,6 +83,12 @@ class Select(Op):
         chosen, zeros = node.inputs[0], emit.ZerosLike(upstream)
         return [None, emit.Select(chosen, upstream, zeros), emit.Select(chosen, zeros, upstream)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        condition, *choices = node.inputs
+        for _ in range(node.rank(1) - node.rank(0)):
+            condition = emit.ExpandDims(condition, -1)
+        return emit.SelectV2(*aligned(emit, [condition, *choices], node.varies))
+
 
 @register_op(
     inputs={"t": "T", "clip_value_min": "T", "clip_value_max": "T"},
@@ -105,3 +116,8 @@ class ClipByValue(Op):
                 (~(below | above), below, above), node.inputs, node.needs, strict=True
             )
         ]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if any(node.varies[i] or node.inputs[i].shape.rank != 0 for i in (1, 2)):
+            return node.again(*in_one_shape(emit, node))
+        return node.again(*node.inputs)

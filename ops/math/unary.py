@@ -16,6 +16,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import leading
 from ..core.elementwise import Derivative, Unary, conjugate, unary, widen
 from ..core.exact_arithmetic import (
     exp,
@@ -127,6 +128,7 @@ def _backward_op(forward: str, compute: Callable[[Array, Array], Array], slope: 
 
     class Backward(Op):
         __doc__ = f"The gradient of {forward}, given its result and that result's gradient."
+        batch = leading()
 
         def shape(self, y: Shape, dy: Shape) -> Shape:
             return y.merge_with(dy)

@@ -15,6 +15,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import leading
 from ..core.elementwise import Unary, widen
 from ..core.exact_arithmetic import log1p
 
@@ -31,6 +32,8 @@ _SELU_FLOOR = 1.7580993408473768
 
 class _Backward(Op):
     """Upstream gradients times an activation's slope, which is a function of the second input."""
+
+    batch = leading()
 
     def shape(self, gradients: Shape, at: Shape) -> Shape:
         return gradients.merge_with(at)

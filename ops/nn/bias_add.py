@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 from ...graph.dtypes import NUMERIC
 from ...graph.shapes import merge_dims
@@ -18,6 +18,7 @@ from ..core.base import (
     Shape,
     register_op,
 )
+from ..core.batching import Batch, aligned
 from ..core.summation import total
 
 
@@ -51,6 +52,12 @@ class BiasAdd(_PerChannel):
             return [upstream]
         return [upstream, emit.BiasAddGrad(upstream, data_format=self.data_format)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        value, bias = node.inputs
+        for _ in range(node.rank(0) - 2 if self.data_format == "NCHW" else 0):
+            bias = emit.ExpandDims(bias, -1)
+        return emit.AddV2(*aligned(emit, [value, bias], node.varies))
+
 
 @register_op(inputs={"out_backprop": "T"}, outputs={"output": "T"}, T=NUMERIC)
 class BiasAddGrad(_PerChannel):
@@ -67,3 +74,8 @@ class BiasAddGrad(_PerChannel):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         zeros = emit.ZerosLike(node.inputs[0])
         return [emit.BiasAdd(zeros, upstream, data_format=self.data_format)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        axes = list(range(1, node.rank(0) + 1))
+        del axes[self.channel_axis]
+        return emit.Sum(node.inputs[0], axes)

@@ -7,7 +7,7 @@ A filter is [*window, input channels per group, output channels]. A depthwise on
 from __future__ import annotations
 
 import math
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from ...graph import dtypes
 from ...graph.dtypes import FLOATS, INDICES, DType
@@ -25,8 +25,10 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import Batch, length_of, over_examples
 from ..core.elementwise import widen
 from . import cpu_convolutions
+from .batched_convolutions import BatchedConvolution
 from .cpu_convolutions import Goal
 from .window_geometry import Sliding, transposed
 
@@ -96,6 +98,11 @@ class _Forward(_Convolution):
             self.for_filter(emit, x, filters, upstream) if node.needs[1] else None,
         ]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if not node.varies[1]:
+            return over_examples(0)(self, emit, node)
+        return BatchedConvolution(self, emit, node, node.row_shape(0), node.row_shape(1)).forward()
+
 
 class _ForInput(_Convolution):
     static = ("input_sizes",)
@@ -124,6 +131,13 @@ class _ForInput(_Convolution):
             self.forward(emit, upstream, filters) if node.needs[2] else None,
         ]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if node.varies[1]:
+            shapes = node.results[0], node.row_shape(1)
+            return BatchedConvolution(self, emit, node, *shapes).for_input()
+        states_examples = length_of(node.inputs[0]) == self.rank
+        return over_examples(2, sizes=0 if states_examples else None)(self, emit, node)
+
 
 class _ForFilter(_Convolution):
     static = ("filter_sizes",)
@@ -144,6 +158,9 @@ class _ForFilter(_Convolution):
             None,
             self.forward(emit, x, upstream) if node.needs[2] else None,
         ]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return BatchedConvolution(self, emit, node, node.row_shape(0), node.results[0]).for_filter()
 
 
 class _OverPlanes(_Convolution):
@@ -176,6 +193,7 @@ class _Depthwise(_OverPlanes):
         "DepthwiseConv2dNativeBackpropFilter",
     )
     refusal = ShapeError
+    is_depthwise = True
 
     def output_channels(self, channels: Dim, per_group: Dim, outputs: Dim) -> Dim:
         channels = merge_dims(channels, per_group, "the input's and the filter's channel counts")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...graph import dtypes
 from ...graph.dtypes import FLOATS, INDICES, DType
 from ...graph.errors import ShapeError
@@ -22,6 +24,7 @@ from ..core.base import (
     unbroadcast,
     zeros_if_none,
 )
+from ..core.batching import Batch, as_examples, in_one_shape, leading, over_examples
 from ..core.elementwise import widen
 
 _LOSS_AND_BACKPROP = {"loss": "T", "backprop": "T"}
@@ -51,6 +54,8 @@ def _for_logits(
 
 
 class _OverClasses(Op):
+    batch = leading()
+
     def shape(self, logits: Shape) -> Shape:
         return logits.with_rank_at_least(1)
 
@@ -104,6 +109,9 @@ class SoftmaxCrossEntropyWithLogits(Op):
         logits = emit.BroadcastTo(features, shape_of(emit, node.outputs[1]))
         return [for_features, unbroadcast(emit, -weight * emit.LogSoftmax(logits), labels)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return as_examples(self, emit, node, in_one_shape(emit, node), [0, 1])
+
 
 @register_op(
     inputs={"features": "T", "labels": "Tlabels"},
@@ -117,6 +125,7 @@ class SparseSoftmaxCrossEntropyWithLogits(Op):
     Tlabels: DType = dtypes.int64
 
     checked = ("labels",)
+    batch = over_examples()
 
     def shape(self, features: Shape, labels: Shape) -> list[Shape]:
         batch, classes = features.with_rank(2)
@@ -160,6 +169,12 @@ class L2Loss(Op):
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [node.inputs[0] * upstream]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        (x,) = node.inputs
+        wide = x if self.T.size >= 4 else emit.Cast(x, DstT=dtypes.float32)
+        halves = emit.Sum(emit.Square(wide), emit.Range(1, emit.Rank(x), 1)) / 2
+        return emit.Cast(halves, DstT=self.T)
+
 
 @register_op(
     inputs={"predictions": "float32", "targets": "T", "k": "T"},
@@ -170,6 +185,8 @@ class InTopKV2(NoGradient):
     """Whether fewer than k classes score above the target. False for a row that is not finite."""
 
     T: DType = dtypes.int32
+
+    batch = over_examples(0, 1)
 
     def shape(self, predictions: Shape, targets: Shape, k: Shape) -> Shape:
         k.with_rank(0)

@@ -21,6 +21,7 @@ from ..core.base import (
     shape_of,
     zeros_if_none,
 )
+from ..core.batching import Batch, Shared, divided, joined, moved, over_examples, sizes_of
 from ..core.elementwise import widen
 from ..core.summation import total
 
@@ -83,6 +84,21 @@ class _BatchNorm(Op):
     def along_channels(self, xp: Namespace, vector: Array) -> Array:
         return xp.expand_dims(vector, self.other_axes)
 
+    def with_rows_as_channels(self, emit: Builder, node: Batch, images: int, vectors: int) -> Any:
+        """For batching: five inputs are images and then vectors, and so are the first results."""
+        axis, inputs = self.channel_axis, [*map(node.stacked, range(5)), *node.inputs[5:]]
+        inputs[:images] = [
+            joined(emit, moved(emit, x, 0, axis), axis, axis + 2) for x in inputs[:images]
+        ]
+        inputs[images:5] = [joined(emit, x) for x in inputs[images:5]]
+        y, *others = node.again(*inputs)
+        parts = [node.count, sizes_of(emit, node.inputs[0])[axis + node.varies[0]]]
+        return [
+            moved(emit, divided(emit, y, parts, axis), axis, 0),
+            *(emit.Reshape(vector, parts) for vector in others[:vectors]),
+            *map(Shared, others[vectors:]),
+        ]
+
 
 @register_op(**_forward("T", 1, 2), T=[float32])
 class FusedBatchNorm(_BatchNorm):
@@ -133,6 +149,9 @@ class FusedBatchNorm(_BatchNorm):
         backward = getattr(emit, self.name.replace("Norm", "NormGrad"))
         upstream = zeros_if_none(emit, upstream, node.outputs[0])
         return list(backward(upstream, x, scale, *used, *node.outputs[5:], **self.settings)[:3])
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return self.with_rows_as_channels(emit, node, images=1, vectors=4)
 
 
 @register_op(**_forward("U", 1, 2), T=UP_TO_FLOAT32, U=[float32])
@@ -200,6 +219,9 @@ class FusedBatchNormGrad(_BatchNorm):
         images = [emit.Cast(value, DstT=self.T) for value in (for_dy, inverse * for_normal)]
         return [*images, emit.Sum(per_scale, self.other_axes)]
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return self.with_rows_as_channels(emit, node, images=2, vectors=2)
+
 
 @register_op(**_backward("U", "float32", 1, 2), T=UP_TO_FLOAT32, U=[float32])
 class FusedBatchNormGradV2(FusedBatchNormGrad):
@@ -219,6 +241,8 @@ class _LocalResponse(Op):
     alpha: float = 1.0
     beta: float = 0.5
     T: DType = float32
+
+    batch = over_examples()
 
     def shape(self, x: Shape, *others: Shape) -> Shape:
         if self.depth_radius < 0:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import ClassVar, Literal, cast
+from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
 
 from ...graph import dtypes
 from ...graph.dtypes import INDICES, PLAIN, REALS, DType
 from ...graph.errors import ShapeError, UnimplementedError
+from ...graph.op import NoBatchingRule
 from ...graph.registry import bind
 from ...graph.shapes import merge_dims
 from ..core.base import (
@@ -25,6 +26,7 @@ from ..core.base import (
     register_op,
     zeros_if_none,
 )
+from ..core.batching import Batch, over_examples
 from .window_geometry import Sliding
 
 _FILTERED = {"input": "T", "filter": "T"}
@@ -85,6 +87,8 @@ def _at(xp: Namespace, contents: Array, places: Array) -> Array:
 class _Patches(_Windowed):
     ksizes: tuple[int, ...]
 
+    batch = over_examples()
+
     def shape(self, x: Shape) -> Shape:
         window = self.spatial("ksizes")
         *stops, channels = self.stops(x, Shape(window))
@@ -139,6 +143,8 @@ class _Dilating(_Windowed):
 class Dilation2D(_Dilating):
     """The maximum of each window plus a filter of [height, width, channels]."""
 
+    batch = over_examples(0)
+
     def shape(self, x: Shape, filters: Shape) -> Shape:
         return self.dilated_shape(x, filters)
 
@@ -157,6 +163,8 @@ class Dilation2D(_Dilating):
 @register_op(inputs=_BACKWARD, outputs={"in_backprop": "T"}, T=REALS)
 class Dilation2DBackpropInput(_Dilating):
     """Sends each window's gradient to the pixel that won it."""
+
+    batch = over_examples(0, 2)
 
     def shape(self, x: Shape, filters: Shape, grad: Shape) -> Shape:
         self.dilated_shape(x, filters).assert_is_compatible_with(grad)
@@ -194,6 +202,11 @@ class _WithArgmax(_Windowed):
     def image_starts(self, x: Array) -> Array:
         """Where each image begins in the flattened batch."""
         return np.arange(len(x)).reshape(-1, 1, 1, 1) * math.prod(x.shape[1:])
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if self.include_batch_in_index:
+            raise NoBatchingRule("its indices count the examples")
+        return over_examples()(self, emit, node)
 
 
 @register_op(

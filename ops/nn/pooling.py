@@ -23,6 +23,7 @@ from ..core.base import (
     register_op,
     shape_of,
 )
+from ..core.batching import over_examples
 from ..core.elementwise import widen
 from .window_geometry import Sliding, transposed
 
@@ -40,6 +41,8 @@ class _Pool(Sliding):
 
     # The name of the forward op. Those of its gradients add "Grad" and "GradGrad".
     family: ClassVar[str]
+
+    batch = over_examples()
 
     @property
     def window(self) -> list[int]:
@@ -243,6 +246,7 @@ class _Average(_Averaging):
 
 class _AverageGrad(_Averaging):
     static = ("orig_input_shape",)
+    batch = over_examples(1, sizes=0)
 
     def shape(self, sizes: TensorType, grad: Shape) -> Shape:
         x = sizes.as_shape().with_rank(self.rank)

@@ -27,6 +27,8 @@ class Sliding(Op):
 
     # What a stride or window along the batch or the channels is reported as.
     refusal: ClassVar[type[Exception]] = UnimplementedError
+    # Whether each channel has filters of its own.
+    is_depthwise: ClassVar[bool] = False
 
     @property
     def rank(self) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ...graph.errors import ShapeError, UnimplementedError
 from ..core.base import (
     SCALAR,
     Array,
+    Builder,
     Namespace,
     NoGradient,
     Op,
@@ -21,6 +22,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch, prefixed
 from ..core.rng_streams import DrawsRandomNumbers
 from ..core.shape_rules import require_rank
 from .philox import BLOCKS_PER_RESULT, Philox
@@ -98,6 +100,9 @@ class _StatefulFloats(Stateful):
         source = self.reserve(xp, _count(shape) * BLOCKS_PER_RESULT)
         return _draw(type(self).distribution, source, shape, self.dtype)
 
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return draw_rows(emit, node)
+
 
 @register_op(inputs=_SHAPE, outputs=_OUTPUT, T=INDICES, dtype=FLOATS)
 class RandomUniform(_StatefulFloats):
@@ -137,6 +142,9 @@ class RandomUniformInt(_Between, Stateful):
 
     def kernel(self, xp: Namespace, shape: Array, low: Array, high: Array) -> Array:
         return self.draw(self.reserve(xp, _count(shape) * BLOCKS_PER_RESULT), shape, low, high)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return draw_rows(emit, node)
 
 
 def _has_one_order(value: Array) -> bool:
@@ -320,3 +328,9 @@ class StatelessRandomUniformInt(_Between, _Seeded):
 
     def kernel(self, xp: Namespace, shape: Array, seed: Array, *bounds: Array) -> Array:
         return self.draw(Philox.from_seed(xp, seed), shape, *bounds)
+
+
+def draw_rows(emit: Builder, node: Batch) -> Any:
+    """For batching an op whose first input is a shape: one draw, with numbers for every row."""
+    shape, *others = node.stacking([])
+    return node.again(prefixed(emit, node.count, shape), *others)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from ..core.base import (
     register_op,
     unbroadcast,
 )
+from ..core.batching import Batch, length_of, moved, over_examples
 from ..state.variables import Handle
 from . import rejection_sampling
 from .basic import Stateful, require_position, source_at
@@ -67,6 +68,8 @@ class _Categorical(NoGradient):
 @register_op(inputs=_LOGITS, outputs={"output": "output_dtype"}, T=FLOATS, output_dtype=INDICES)
 class Multinomial(_Categorical, Stateful):
     """Classes drawn by each row's logits. A row with no finite logit gives the class count."""
+
+    batch = over_examples(0)
 
     def kernel(self, xp: Namespace, logits: Array, num_samples: Array) -> Array:
         count = int(num_samples)
@@ -123,6 +126,9 @@ class RandomGamma(_Gamma, Stateful):
         return rejection_sampling.gamma(
             self.reserve(xp, math.prod(dims) * BLOCKS_PER_RESULT), alpha, dims
         )
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _draw_by_parameter(emit, node)
 
 
 @register_op(
@@ -191,6 +197,9 @@ class RandomPoissonV2(_Poisson, Stateful):
     def kernel(self, xp: Namespace, shape: Array, rate: Array) -> Array:
         dims = (*shape.tolist(), *rate.shape)
         return self.draw(self.reserve(xp, math.prod(dims) * BLOCKS_PER_RESULT), rate, dims)
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        return _draw_by_parameter(emit, node)
 
 
 @register_op(
@@ -275,3 +284,9 @@ class StatefulRandomBinomial(_Binomial):
         room = 50 * (math.prod(shape.tolist()) + 3 * np.broadcast(*trials).size)
         low, high, key = advance(xp, variable, np.uint64(room)).astype(np.uint64)
         return self.draw(Philox(xp, key, low, high), shape, *trials)
+
+
+def _draw_by_parameter(emit: Builder, node: Batch) -> Any:
+    """For batching an op whose result has the axes of a shape, then those of a parameter."""
+    shape = node.inputs[0]
+    return moved(emit, node.again(shape, node.stacked(1)), length_of(shape), 0)

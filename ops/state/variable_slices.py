@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from ...graph.dtypes import INDICES, MOVABLE, NUMERIC, REALS, DType
 from ...graph.errors import ShapeError
+from ...graph.op import NoBatchingRule
 from ...graph.shapes import broadcast
 from ..array.gather import Gathers, ungather
 from ..array.scatter import ScattersNd
@@ -28,6 +29,7 @@ from ..core.base import (
     TensorType,
     register_op,
 )
+from ..core.batching import Batch
 from ..core.namespace import Combine
 from ..core.operands import rank_of
 from ..math.division import divide
@@ -68,6 +70,11 @@ class ResourceGather(Gathers):
         batch = self.batch_dims and self.batch_rank(rank_of(emit, indices))
         params = emit.ReadVariableOp(handle, dtype=self.dtype)
         return [ungather(emit, upstream, params, indices, batch, batch)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        if self.batch_dims:
+            raise NoBatchingRule("it has batch axes of its own")
+        return node.again(*node.inputs)
 
 
 def _held(xp: Namespace, variable: Handle, dtype: DType | None = None) -> Array:

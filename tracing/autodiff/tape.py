@@ -171,13 +171,14 @@ class GradientTape:
     ) -> Any:
         """For each source, the derivatives of shape `target.shape + source.shape`.
 
-        It takes one backward pass for each element of the target, which in a trace is a loop.
-        They run one at a time, as any value of the last two arguments allows.
+        It takes a backward pass for each element of the target. They are batched, at most
+        `parallel_iterations` at a time, unless `experimental_use_pfor` is false.
         """
         fill = UnconnectedGradients(unconnected_gradients) is UnconnectedGradients.ZERO
         inputs = list(map(identity_of, nest.flatten(sources, expand=False)))
+        chunk_size = jacobians.chunk_size(parallel_iterations, experimental_use_pfor)
         with self._spending([self._as_target(target)], inputs) as (tape, (end,), starts):
-            found = starts.totals(jacobians.full(tape, end, starts.tensors, fill))
+            found = starts.totals(jacobians.full(tape, end, starts.tensors, fill, chunk_size))
         return nest.fill(sources, iter(found), expand=False)
 
     def batch_jacobian(
@@ -194,8 +195,9 @@ class GradientTape:
         """
         UnconnectedGradients(unconnected_gradients)
         targets, inputs = [self._as_target(target)], [identity_of(source)]
+        chunk_size = jacobians.chunk_size(parallel_iterations, experimental_use_pfor)
         with self._spending(targets, inputs) as (tape, (end,), starts):
-            found = [jacobians.per_example(tape, end, start) for start in starts.tensors]
+            found = [jacobians.per_example(tape, end, x, chunk_size) for x in starts.tensors]
             return convert_to_tensor(starts.totals(found)[0])
 
     def _as_target(self, leaf: Any) -> Tensor:

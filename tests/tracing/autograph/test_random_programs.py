@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import runpy
 
 import pytest
@@ -131,3 +132,20 @@ def test_every_way_of_running_a_program_agrees_with_python(seed, worker, tmp_pat
     with fg.device(worker):
         found["remote"] = outcomes(graph)
     assert found == dict.fromkeys(found, expected), path.read_text()
+
+
+@pytest.mark.parametrize("writes", [False, True], ids=["reads", "writes"])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_program_under_vectorized_map_agrees_with_python(seed, writes, tmp_path):
+    path, source = tmp_path / "program.py", Writer(seed).program()
+    path.write_text(source if writes else re.sub(r"\w\.assign\w*", "b = ", source))
+    program = runpy.run_path(str(path))["program"]
+    expected, u, v = outcomes(program, int, PythonVariable), fg.Variable(1), fg.Variable(2)
+
+    @fg.function(jit_compile=False)
+    def mapped(rows):
+        # Without writes, every branch and loop is batched.
+        return fg.vectorized_map(lambda row: program(*fg.unstack(row), u, v), rows, writes, False)
+
+    assert mapped(fg.constant(INPUTS)).numpy().tolist() == [row[0] for row in expected], source
+    assert [int(u), int(v)] == expected[-1][1:]
