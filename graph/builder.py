@@ -23,7 +23,8 @@ from .types import TensorType
 # Given an op with its input and output types, returns output types that may know their values.
 Folder = Callable[[Op, Sequence[TensorType], list[TensorType]], list[TensorType]]
 
-_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_./>-]")
+# To TensorFlow a ">" starts a new part of a name, which must begin as a name does.
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_./>-]|>(?=[_/>-])")
 
 
 @register_op(inputs={}, outputs={"output": "dtype"})

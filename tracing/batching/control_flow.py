@@ -108,7 +108,7 @@ def _where_any(
             for type_ in types
         ]
 
-    return subgraphs.branch(emit.Any(live, 0), {graph.name: run, "no_rows": skip})
+    return subgraphs.branch(emit.Any(live, 0), {f"{graph.name}_batched": run, "no_rows": skip})
 
 
 def _zero(dtype: dtypes.DType) -> object:
@@ -128,6 +128,8 @@ def _merge(live: Tensor, taken: Tensor, new: Tensor, old: Tensor, type_: TensorT
 
 def _with_live_rows(walker: Walker, values: Values, live: Tensor) -> list[Batched]:
     """The values, with the first live row in place of each that is not live."""
+    if live.shape[0] == 0:
+        return list(values)
     donor = emit.ArgMax(emit.Cast(live, DstT=dtypes.int32), 0)
 
     def replaced(x: Tensor) -> Tensor:

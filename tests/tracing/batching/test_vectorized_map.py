@@ -85,8 +85,12 @@ def arrays(x, n, w):
 
 def indexed(x, n, w):
     i = n % 4
-    parts = x[i], w[i, -i], w[1:, i], fg.slice(w, [i % 3, 1], [2, 2]), fg.gather(w * x, [i, 0])
+    parts = x[i], w[i, -i], w[1:, i], fg.gather(w * x, [i, 0])
     return fg.add_n([fg.reduce_sum(part * part) for part in parts])
+
+
+def window(x, n, w):
+    return fg.slice(w * x, [n % 3, 1], [2, 2]) + fg.slice(w, [1, n % 2], [2, 2])
 
 
 def nested(x, n, w):
@@ -126,9 +130,9 @@ def growing(x, n, w):
 
 
 BATCHED = [branches, cases, shared_branch, even_loop, scanned, arrays, indexed, nested, custom]
-BATCHED += [called, uneven_loop, early_exit]
+BATCHED += [called, window, uneven_loop, early_exit]
 BATCHED += map(of_gradient, [branches, even_loop, scanned, indexed, custom, called])
-LOOPED = [uneven_shapes, growing, of_gradient(uneven_loop)]
+LOOPED = [uneven_shapes, growing, of_gradient(uneven_loop), of_gradient(window)]
 
 
 @pytest.mark.parametrize("program", BATCHED + LOOPED, ids=lambda program: program.__name__)
