@@ -15,6 +15,7 @@ from funcgraph.library.environment.v1 import (
     executing_eagerly_outside_functions,
     name_scope,
     resource_variables_enabled,
+    where,
 )
 from funcgraph.library.environment.v1 import enable_v2_behavior as enable_control_flow_v2
 from funcgraph.library.environment.v1 import enable_v2_behavior as enable_resource_variables
@@ -45,6 +46,7 @@ __all__ = [
     "python_io",
     "resource_variables_enabled",
     "set_random_seed",
+    "where",
 ]
 
 

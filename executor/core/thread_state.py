@@ -56,6 +56,8 @@ class _Thread(threading.local):
     # The custom devices that the current op has come through.
     passed_through: tuple[object, ...] = ()
     name_prefix: str = ""
+    # What it was before each name scope that is open.
+    outer_prefixes: tuple[str, ...] = ()
     # Set while a graph is replayed, so that the copies keep the lines of the originals.
     location: Location | None = None
     # While a function is traced: what records its reads and writes of Python objects.
@@ -113,11 +115,28 @@ def _device_scope(inner: DeviceName | None) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def name_scope(name: str) -> Iterator[str]:
-    """Prefix the names of the nodes and variables made in a `with` block."""
-    if not isinstance(name, str):
-        raise ValueError(f"A name scope needs a string, not {name!r}.")
-    prefix = name if name.endswith("/") or not name else f"{thread.name_prefix}{name}/"
-    with changed(name_prefix=prefix):
-        yield prefix
+class name_scope(contextlib.ContextDecorator):
+    """Prefix the names of the nodes and variables made in a `with` block.
+
+    A name that ends in a slash is the whole prefix. One scope may be entered again and again,
+    also within itself and on other threads.
+    """
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise ValueError(f"A name scope needs a string, not {name!r}.")
+        self._name = name
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def __enter__(self) -> str:
+        name, outer = self._name, thread.name_prefix
+        thread.outer_prefixes += (outer,)
+        thread.name_prefix = name if name.endswith("/") or not name else f"{outer}{name}/"
+        return thread.name_prefix
+
+    def __exit__(self, *exception: Any) -> None:
+        thread.name_prefix = thread.outer_prefixes[-1]
+        thread.outer_prefixes = thread.outer_prefixes[:-1]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
 from ...executor.core import thread_state
+from ...executor.core.op_functions import emit
 from ...graph.errors import UnimplementedError
+from ..array import indexing
 
 
 def enable_v2_behavior() -> None:
@@ -36,7 +37,7 @@ def resource_variables_enabled() -> bool:
     return True
 
 
-class name_scope(contextlib.AbstractContextManager[str]):
+class name_scope(thread_state.name_scope):
     """`fg.name_scope` of `name`, or else of `default_name`. With neither, it clears the prefix."""
 
     def __init__(
@@ -44,15 +45,14 @@ class name_scope(contextlib.AbstractContextManager[str]):
     ) -> None:
         if not isinstance(default_name, str | None):
             raise TypeError(f"default_name must be a string, not {default_name!r}.")
-        self.name = default_name if name is None else name
-        self._open: list[contextlib.AbstractContextManager[str]] = []
+        super().__init__((default_name if name is None else name) or "")
 
-    def __enter__(self) -> str:
-        self._open.append(thread_state.name_scope(self.name or ""))
-        return self._open[-1].__enter__()
 
-    def __exit__(self, *exception: Any) -> None:
-        self._open.pop().__exit__(*exception)
+def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Any:
+    """`fg.where` with no broadcasting, but that a vector of conditions chooses among rows."""
+    if x is None or y is None:
+        return indexing.where(condition, x, y, name)
+    return emit.Select(condition, x, y, name=name)
 
 
 def assign(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import re
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ...executor.core import thread_state
+from ...executor.core.composite import Composite
 from ...executor.eager.variable import Variable
 from ..autograph.runtime import converted
 from ..guards.recorder import current
@@ -20,6 +20,8 @@ from ..guards.user_code import once_per_object
 from ..hooks.attributes import change_natively
 from ..hooks.calls import family, passing_through
 from ..signature import nest
+
+_Leaves = Iterator[tuple[nest.Path, Any]]
 
 # By an object's id, what to call after any of its attributes is set.
 attribute_watchers: dict[int, Callable[[], None]] = {}
@@ -41,21 +43,26 @@ class Trackable(nest.Leaf):
 class Module(Trackable):
     """A base class that finds the variables and modules among its attributes, however nested."""
 
+    # The attributes that are not looked into for variables and modules. Subclasses add to these.
+    _TF_MODULE_IGNORED_PROPERTIES: frozenset[str] = frozenset()
+
     def __init__(self, name: str | None = None) -> None:
         if name is not None and not name.isidentifier():
             raise ValueError(f"{name!r} cannot name a module; use a Python identifier.")
-        self._module_name = name
-        self._scope_name = f"{thread_state.thread.name_prefix}{self.name}/"
+        self._name: str | None = name or _snake_case(type(self).__name__)
+        self._scope_name = f"{thread_state.thread.name_prefix}{self._name}/"
 
     @property
     def name(self) -> str:
         """The name given, or else the class's in snake case."""
-        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", type(self).__name__)
-        return getattr(self, "_module_name", None) or words.lower()
+        # Earlier releases pickled it as `_module_name`.
+        name = getattr(self, "_name", None) or getattr(self, "_module_name", None)
+        return name or _snake_case(type(self).__name__)
 
     @property
-    def name_scope(self) -> contextlib.AbstractContextManager[str]:
-        return thread_state.name_scope(getattr(self, "_scope_name", self.name))
+    def name_scope(self) -> thread_state.name_scope:
+        """The scope of its name, within the one in which it was made."""
+        return thread_state.name_scope(getattr(self, "_scope_name", None) or self.name)
 
     @classmethod
     def with_name_scope(cls, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -71,33 +78,114 @@ class Module(Trackable):
     @property
     def variables(self) -> tuple[Variable, ...]:
         """Its own, sorted by attribute name, and then those of each submodule in turn."""
-        return tuple(leaf for leaf in self._walk({id(self)}) if isinstance(leaf, Variable))
+        return tuple(converted(self._flatten)(predicate=_is_variable, expand_composites=True))
 
     @property
     def trainable_variables(self) -> tuple[Variable, ...]:
-        return tuple(variable for variable in self.variables if variable.trainable)
+        return tuple(converted(self._flatten)(predicate=_is_trainable, expand_composites=True))
 
     @property
     def non_trainable_variables(self) -> tuple[Variable, ...]:
-        return tuple(variable for variable in self.variables if not variable.trainable)
+        return tuple(converted(self._flatten)(predicate=_is_untrainable, expand_composites=True))
 
     @property
     def submodules(self) -> tuple[Module, ...]:
         """All modules below this one."""
-        return tuple(leaf for leaf in self._walk({id(self)}) if isinstance(leaf, Module))
+        return tuple(converted(self._flatten)(predicate=_is_module))
 
-    def _walk(self, seen: set[int]) -> Iterator[Variable | Module]:
+    def _flatten(
+        self,
+        recursive: bool = True,
+        predicate: Callable[[Any], Any] | None = None,
+        attribute_traversal_key: Callable[[str], Any] | None = None,
+        with_path: bool = False,
+        expand_composites: bool = False,
+    ) -> Iterator[Any]:
+        """The leaves of its attributes that the predicate accepts, and then each submodule's.
+
+        A leaf comes once. `with_path` gives `(path, leaf)` instead, for each way to reach it.
+        """
+        wants_parts = predicate in (_is_variable, _is_trainable, _is_untrainable, _is_module)
+        walk = _Walk(
+            recursive=recursive,
+            order=attribute_traversal_key and converted(attribute_traversal_key),
+            expand=expand_composites,
+            seen=None if with_path else {id(self): self},
+            is_part=_is_part if wants_parts else _is_anything,
+        )
+        accepts = predicate if wants_parts or predicate is None else converted(predicate)
+        found = (x for x in walk.below(self, (), ()) if accepts is None or accepts(x[1]))
+        return iter([x if with_path else x[1] for x in found])
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=.)(?=[A-Z][a-z])", "_", name).lower()
+
+
+def _is_variable(leaf: Any) -> bool:
+    return isinstance(leaf, Variable)
+
+
+def _is_trainable(leaf: Any) -> bool:
+    return isinstance(leaf, Variable) and leaf.trainable
+
+
+def _is_untrainable(leaf: Any) -> bool:
+    return isinstance(leaf, Variable) and not leaf.trainable
+
+
+def _is_module(leaf: Any) -> bool:
+    return isinstance(leaf, Module)
+
+
+@dataclasses.dataclass
+class _Walk:
+    """One search for the leaves below a module."""
+
+    recursive: bool
+    order: Callable[[str], Any] | None
+    expand: bool
+    # The leaves so far, by id. None if each is to come as often as it is reached.
+    seen: dict[int, Any] | None
+    # Whether a value of this class could be, or hold, what is looked for. A trace guards those.
+    is_part: Callable[[type], bool]
+
+    def below(self, module: Module, path: nest.Path, above: tuple[int, ...]) -> _Leaves:
+        """`above` has the ids of the modules on the way here, at which a cycle ends."""
+        if (recorder := current.recorder) is not None:
+            guard_parts(recorder.read(Member(module, "__dict__")), self.is_part)
+        attributes = vars(module)
+        ignored = converted(getattr)(module, "_TF_MODULE_IGNORED_PROPERTIES")
+        descends, above = self.recursive and id(module) not in above, (*above, id(module))
         children = []
-        if current.recorder is not None:
-            guard_parts(current.recorder.read(Member(self, "__dict__")), _is_part)
-        for leaf in nest.flatten(vars(self)):
-            if isinstance(leaf, Variable | Module) and id(leaf) not in seen:
-                seen.add(id(leaf))
-                yield leaf
-                if isinstance(leaf, Module):
-                    children.append(leaf)
-        for child in children:
-            yield from child._walk(seen)
+        for name in sorted((x for x in attributes if x not in ignored), key=self.order):
+            for place, leaf in self._leaves(attributes[name], (*path, name)):
+                if self.seen is not None:
+                    if id(leaf) in self.seen:
+                        continue
+                    self.seen[id(leaf)] = leaf
+                if self.expand and _is_module(leaf) and nest.is_composite(leaf):
+                    yield from self.below(leaf, place, above) if id(leaf) not in above else ()
+                    continue
+                yield place, leaf
+                if descends and _is_module(leaf):
+                    children.append((place, leaf))
+        for place, child in children:
+            yield from self.below(child, place, above)
+
+    def _leaves(self, value: Any, path: nest.Path) -> _Leaves:
+        """A module is a leaf, even if it is a composite too."""
+        if _is_module(value) or not nest.is_nested(value, self.expand):
+            yield path, value
+            return
+        if nest.is_composite(value):
+            path += (type(value).__name__,)
+        for key, child in nest.items(value):
+            yield from self._leaves(child, (*path, key))
+
+
+def _is_anything(kind: Any) -> bool:
+    return True
 
 
 @once_per_object
@@ -105,10 +193,10 @@ def _is_part(kind: Any) -> bool:
     is_nest = issubclass(
         kind, list | tuple | Mapping | collections.deque
     ) or dataclasses.is_dataclass(kind)
-    return is_nest or issubclass(kind, Variable | Module)
+    return is_nest or issubclass(kind, Variable | Module | Composite)
 
 
-def guard_parts(container: Any, is_part: Callable[[Any], bool]) -> None:
+def guard_parts(container: Any, is_part: Callable[[type], bool]) -> None:
     """Guard which objects of the classes that `is_part` accepts it holds, and no other values."""
     recorder = current.recorder
     assert recorder is not None
@@ -122,8 +210,9 @@ def guard_parts(container: Any, is_part: Callable[[Any], bool]) -> None:
     else:
         with given_to_us(recorder, [container], as_arguments=True):
             return
-    for part in filter(nest.is_nested, parts):
-        guard_parts(part, is_part)
+    for part in parts:
+        if nest.is_nested(part) and not _is_module(part):
+            guard_parts(part, is_part)
 
 
 family(Trackable.__setattr__)(change_natively)
