@@ -14,6 +14,7 @@ from .slots import find
 from .values import ABSENT, is_a
 
 RANDOM_GENERATOR = "a random generator of Python's or NumPy's"
+SYSTEM_ENTROPY = "the system's random numbers"
 _ENTROPY = {
     id(function): function
     for function in (

@@ -47,7 +47,13 @@ from .slots import (
     is_keyed,
     lookup_of,
 )
-from .streams import RANDOM_GENERATOR, draws_entropy, is_iterator, is_random_generator
+from .streams import (
+    RANDOM_GENERATOR,
+    SYSTEM_ENTROPY,
+    draws_entropy,
+    is_iterator,
+    is_random_generator,
+)
 from .user_code import (
     Author,
     author_of,
@@ -124,7 +130,7 @@ class Exposure:
     def _visit(self, value: Any) -> None:
         recorder, kind = self._recorder, type(value)
         recorder.check_not_lost(value)
-        if is_atom(value) or issubclass(kind, _BYSTANDERS):
+        if is_atom(value) or issubclass(kind, _BYSTANDERS) or _is_test_report(kind):
             return
         if kind in weakref.ProxyTypes:
             self._pending.append(value.__repr__.__self__)
@@ -142,7 +148,7 @@ class Exposure:
         elif is_iterator(value):
             recorder.advance(value, "an iterator")
         elif draws_entropy(value):
-            recorder.advance(None, "the system's random numbers")
+            recorder.advance(None, SYSTEM_ENTROPY)
         elif kind is types.FunctionType:
             self._visit_function(value)
         elif issubclass(kind, METHODS):
@@ -362,6 +368,11 @@ class _Arguments(_Operands):
             self._pending += (x for _, x in self._recorder.read_entries(value, in_order=False))
         elif nest.is_nested(value) or is_fed(value) or is_a(value, set) or self._is_guessing:
             super()._visit(value)
+
+
+def _is_test_report(kind: type) -> bool:
+    """Through its report a test case reaches the test runner, and so most of the process."""
+    return kind.__name__ == "_Outcome" and kind.__module__ == "unittest.case"
 
 
 @once_per_object

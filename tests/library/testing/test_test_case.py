@@ -218,3 +218,10 @@ def test_ragged_and_sparse_values_are_compared_by_their_parts():
     for check in (case.assertAllEqual, case.assertAllClose):
         assert [holds(check, *pair) for pair in alike + unlike] == [True] * 4 + [False] * 5
     fg.function(lambda x: case.assertAllEqual(x, rows))(ragged)
+
+
+class TestAssertionsWhileTracing(fg.test.TestCase):
+    def test_they_cause_no_retrace(self):
+        checked = fg.function(lambda x: self.assertIsNotNone(x.shape.rank))
+        checked(fg.ones([2])), checked(fg.ones([2]))
+        self.assertEqual(checked.experimental_get_tracing_count(), 1)
