@@ -7,9 +7,10 @@ In an LSTM, `i`, `f` and `o` are the input, forget and output gates, `cs` is the
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from ...graph.dtypes import float16, float32
+from ...graph.dtypes import float16, float32, float64
+from ...graph.errors import NotFoundError
 from ..core.base import (
     Applied,
     Array,
@@ -219,3 +220,31 @@ class GRUBlockCell(Op):
         r, u = xp.split(xp.special.expit(xp.concatenate([x, h], 1) @ w_ru + b_ru), 2, 1)
         c = xp.tanh(xp.concatenate([x, h * r], 1) @ w_c + b_c)
         return [r, u, c, u * (h - c) + c]
+
+
+@register_op(
+    inputs=dict.fromkeys(("input", "input_h", "input_c", "params"), "T"),
+    outputs=dict.fromkeys(("output", "output_h", "output_c", "reserve_space"), "T"),
+    T=(float16, float32, float64),
+)
+class CudnnRNN(Op):
+    """cuDNN's recurrent layers. As in TensorFlow without a GPU, it can be traced but not run."""
+
+    rnn_mode: Literal["rnn_relu", "rnn_tanh", "lstm", "gru"] = "lstm"
+    input_mode: Literal["linear_input", "skip_input", "auto_select"] = "linear_input"
+    direction: Literal["unidirectional", "bidirectional"] = "unidirectional"
+    dropout: float = 0.0
+    seed: int = 0
+    seed2: int = 0
+    is_training: bool = True
+
+    host_only = "it needs a GPU"
+
+    def shape(self, x: Shape, h: Shape, c: Shape, params: Shape) -> list[Shape]:
+        cells = h.with_rank(3)[2]
+        features = cells and cells * (2 if self.direction == "bidirectional" else 1)
+        state = h.merge_with(c) if self.rnn_mode == "lstm" else Shape([])
+        return [x.with_rank(3)[:2] + Shape([features]), h, state, Shape(None)]
+
+    def kernel(self, xp: Namespace, *inputs: Array) -> list[Array]:
+        raise NotFoundError("CudnnRNN runs only on a GPU. For an LSTM, use BlockLSTMV2.")

@@ -161,7 +161,7 @@ class Flow:
                 value = state.snapshot()
                 is_lazy = not self.holds_symbolic(value) and _is_lazy(recorder, write, is_building)
                 (lazy if is_lazy else written).append((state, value))
-        if (problem := recorder.logs[-1].problem) is not None and not (is_building or lazy):
+        if (problem := recorder.problem()) is not None and not (is_building or lazy):
             recorder.refuse(problem)
         self._close()
         with recorder.setting(is_final=True):

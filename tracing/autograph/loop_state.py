@@ -134,8 +134,8 @@ class LoopState:
             self.assign(tensors)
             assigned = {key: write.slot.get() for key, write in log.writes.items()}
             yield
-            if log.problem is not None:
-                recorder.refuse(log.problem)
+            if (problem := recorder.problem()) is not None:
+                recorder.refuse(problem)
             for key, write in log.writes.items():
                 if has_changed(dataclasses.replace(write, before=assigned.get(key, write.before))):
                     recorder.refuse(

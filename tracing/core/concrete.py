@@ -163,6 +163,12 @@ class ConcreteFunction(CachingCallable, GraphFunction):
         twin._flat, twin._calls = self._flat._replace(captures=twin.captured_inputs), CallCache()
         return twin
 
+    def add_to_graph(self, g: None = None, overwrite: bool = False) -> None:
+        """A graph holds the functions that it calls, so there is nothing to register."""
+
+    def add_gradient_functions_to_graph(self, g: None = None) -> None:
+        """Gradients are derived when they are asked for, so there is nothing to register."""
+
     @functools.cached_property
     def keywords(self) -> Sequence[str]:
         """The name of each tensor that it takes, for a flat call."""

@@ -7,7 +7,7 @@ import operator
 import sys
 import types
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 from ...executor.composite.tensor_spec import TensorSpec
@@ -36,6 +36,7 @@ from .trace_cache import Key, TraceCache, shapes_in
 from .tracer import Tracer
 
 _spec_of = operator.attrgetter("spec")
+_HINTS = ("api_implements", "api_preferred_device", "go_backwards", "time_major")
 
 
 def run_functions_eagerly(run_eagerly: bool) -> None:
@@ -132,6 +133,14 @@ class Function(CachingCallable):
             ):
                 calls.remember(key, trace.flat, trace)
         return finish()
+
+    def _decorate(self, decorator: Callable[[Any], Callable[..., Any]]) -> None:
+        """Wrap the Python function in place, as a metaclass may do to a traced method."""
+        if self._traces.count or any(entry[2].count for entry in self._of_instance.values()):
+            raise ValueError(f"{self._name}() has been traced, so it is too late to decorate it.")
+        self.python_function = decorator(self.python_function)
+        self._parameters = Parameters(self.python_function)
+        self._of_instance.clear()
 
     def _current_parameters(self) -> Parameters:
         if not self._parameters.is_current(self.python_function):
@@ -354,6 +363,16 @@ def _key(args: tuple[Any, ...], kwargs: dict[str, Any], fed: list[Any], held: li
     return tuple(key)
 
 
+def _take_hints(attributes: Mapping[str, Any]) -> None:
+    """A hint lets TensorFlow swap a function for an equal one. We run the one that is called."""
+    if others := sorted(attributes.keys() - _HINTS):
+        raise UnimplementedError(
+            f"fg.function does not support the experimental_attributes {others}, only {_HINTS}."
+        )
+    if current.recorder is not None:
+        current.recorder.use_as_label(str(attributes.get("api_implements")))
+
+
 @overload
 def function(func: Callable[..., Any], *args: Any, **options: Any) -> Function: ...
 @overload
@@ -381,11 +400,12 @@ def function(
         reduce_retracing: on a retrace, leave unknown the sizes that have varied.
         experimental_relax_shapes, experimental_compile: older names of the last two.
     """
-    if experimental_implements or experimental_autograph_options or experimental_attributes:
+    if experimental_implements or experimental_autograph_options:
         raise UnimplementedError(
-            "fg.function supports none of experimental_implements, experimental_attributes and "
+            "fg.function supports neither experimental_implements nor "
             "experimental_autograph_options."
         )
+    _take_hints(experimental_attributes or {})
     jit_compile = experimental_compile if jit_compile is None else jit_compile
     reduce_retracing = bool(reduce_retracing or experimental_relax_shapes)
 

@@ -111,6 +111,7 @@ class Recording:
                 raise
         if recorder.refusal is not None:
             raise recorder.refusal
+        recorder.settle_uuids()
         return returned
 
     def _results(self, returned: Any) -> tuple[Any, Unflatten, Sequence[Tensor]]:

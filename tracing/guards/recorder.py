@@ -33,6 +33,7 @@ from .slots import (
     instance_dict,
     is_keyed,
 )
+from .streams import SYSTEM_ENTROPY
 from .values import (
     ABSENT,
     ARRAYS,
@@ -84,6 +85,8 @@ class Recorder(Provenance):
         # Why the trace is good for one call only, if it is, and the iterators that it has advanced.
         self.volatility: str | None = None
         self.advanced: list[tuple[Any, str]] = []
+        # The UUIDs that have been drawn, and where, until it is known what they are for.
+        self._uuids: dict[str, Location | None] = {}
         self.variables_created = 0
         # The slots whose writes under a tensor condition were taken for a lazy build, or merged.
         self.built_lazily: dict[Key, Location | None] = {}
@@ -316,6 +319,7 @@ class Recorder(Provenance):
         self.deferred[text] = error
 
     def open_log(self) -> Log:
+        self.settle_uuids()
         self.clock += 1
         self.logs.append(Log(self.clock))
         return self.logs[-1]
@@ -325,19 +329,38 @@ class Recorder(Provenance):
         self.logs[-1].undo()
         return self.logs.pop()
 
-    def advance(self, value: Any, what: str) -> None:
+    def problem(self) -> Exception | None:
+        """What the innermost branch or loop has done that cannot be done on a condition."""
+        self.settle_uuids()
+        return self.logs[-1].problem
+
+    def draw_uuid(self, text: str) -> None:
+        if not self.is_final:
+            self._uuids[text] = user_location()
+
+    def use_as_label(self, label: str) -> None:
+        """A UUID that only makes a function's label unique need not be drawn for each call."""
+        self._uuids = {text: at for text, at in self._uuids.items() if text not in label}
+
+    def settle_uuids(self) -> None:
+        """Those that have not become labels by now are random numbers like any others."""
+        while self._uuids:
+            self.advance(None, SYSTEM_ENTROPY, self._uuids.popitem()[1])
+
+    def advance(self, value: Any, what: str, location: Location | None = None) -> None:
         """An iterator or random generator is about to move on, which nothing can repeat or undo."""
         self.check_not_lost(value)
         if self.is_final or not (value is None or self.is_older(value)):
             return
+        location = location or user_location()
         if len(self.logs) > 1:
             self.logs[-1].problem = OperatorNotAllowedInGraphError(
                 f"This uses {what} under a tensor condition, where it would run once, while "
                 "tracing. Use it before the `if` or loop, or loop over a tensor and use fg.random."
-                f"\n  at {user_location()}"
+                f"\n  at {location}"
             )
         self.advanced.append((value, what))
-        self.make_volatile(f"{what} is used at {user_location()}")
+        self.make_volatile(f"{what} is used at {location}")
 
     def make_volatile(self, reason: str) -> None:
         if self.is_speculative:

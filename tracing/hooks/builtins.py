@@ -15,6 +15,7 @@ import operator
 import sys
 import types
 import typing
+import uuid
 import warnings
 import weakref
 from typing import Any
@@ -78,6 +79,13 @@ for _name in ("add", "sub", "mul", "truediv", "matmul"):
 def only_reports(function: Any) -> bool:
     """Whether the arguments of a call need no guards."""
     return id(function.__func__ if type(function) is types.MethodType else function) in _REPORTERS
+
+
+@model(uuid.uuid4)
+def _uuid4() -> Any:
+    drawn = call_maker(uuid.uuid4)
+    recording().draw_uuid(str(drawn))
+    return drawn
 
 
 @model(locals)

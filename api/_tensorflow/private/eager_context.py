@@ -1,11 +1,20 @@
 """The eager context, and its settings."""
 
 import funcgraph as fg
+from funcgraph.executor.core.thread_state import thread
 
 executing_eagerly = fg.executing_eagerly
 
 
 class _Context:
+    def executing_eagerly(self) -> bool:
+        return fg.executing_eagerly()
+
+    @property
+    def device_spec(self) -> fg.DeviceSpec:
+        """What the enclosing device scopes ask for."""
+        return fg.DeviceSpec.from_string(str(thread.device))
+
     def clear_kernel_cache(self) -> None:
         """Compiled code dies with its function, so nothing is left to clear."""
 

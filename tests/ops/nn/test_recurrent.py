@@ -49,3 +49,19 @@ def test_the_sparse_ctc_loss_has_tensorflows_gradient(tf):
         return tape.gradient(losses, logits, tf.constant([2.0, -1.0]))
 
     assert_like_tensorflow(tf, program, floats(5, 2, 3))
+
+
+@pytest.mark.parametrize("options", [{}, {"rnn_mode": "gru", "direction": "bidirectional"}])
+def test_cudnn_layers_trace_as_in_tensorflow_and_say_that_they_need_a_gpu(tf, options):
+    def traced(tf):
+        def layer():
+            state = tf.zeros([2, 3, 4])
+            return tf.raw_ops.CudnnRNN(
+                input=tf.zeros([5, 3, 6]), input_h=state, input_c=state, params=[0.0], **options
+            )
+
+        return tf.function(layer).get_concrete_function()
+
+    assert list(map(str, traced(fg).output_shapes)) == list(map(str, traced(tf).output_shapes))
+    with pytest.raises(fg.errors.NotFoundError, match="only on a GPU"):
+        traced(fg)()
