@@ -91,6 +91,23 @@ class DType:
         return f"<dtype: '{self.name}'>"
 
 
+class _Quantized(DType):
+    """A dtype that programs may name, as in a table of all dtypes, but that no tensor has."""
+
+    def __init__(self, name: str, enum: int) -> None:
+        super().__init__(name, enum, object, "O")
+        self.is_quantized = True
+        del self.numpy
+
+    def __getattr__(self, name: str) -> Any:
+        if name != "numpy":
+            raise AttributeError(f"{self!r} has no attribute {name!r}.")
+        raise TypeError(f"funcgraph has no tensors of the quantized dtype {self.name}.")
+
+    def __reduce__(self) -> Any:
+        return self.name
+
+
 float16 = DType("float16", 19, np.float16, "f")
 bfloat16 = DType("bfloat16", 14, ml_dtypes.bfloat16, "f")
 float32 = DType("float32", 1, np.float32, "f")
@@ -109,6 +126,11 @@ bool = DType("bool", 10, np.bool_, "b")
 string = DType("string", 7, object, "O")
 resource = DType("resource", 20, object, "O")
 variant = DType("variant", 21, object, "O")
+qint8 = _Quantized("qint8", 11)
+qint16 = _Quantized("qint16", 15)
+qint32 = _Quantized("qint32", 13)
+quint8 = _Quantized("quint8", 12)
+quint16 = _Quantized("quint16", 16)
 
 FLOATS = (float16, bfloat16, float32, float64)
 COMPLEXES = (complex64, complex128)

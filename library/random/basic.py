@@ -70,6 +70,8 @@ def pick_seeds(op_seed: int | None) -> tuple[int, int]:
             op_seed = thread.context.next_op_seed()
         else:
             op_seed = streams.op_seeds.randint(0, SEED_LIMIT)
+    elif isinstance(op_seed, float) and op_seed.is_integer():
+        op_seed = int(op_seed)
     global_seed = _DEFAULT_GLOBAL_SEED if streams.seed is None else streams.seed
     seeds = global_seed % SEED_LIMIT, operator.index(op_seed) % SEED_LIMIT
     return seeds if any(seeds) else (0, SEED_LIMIT)

@@ -96,3 +96,21 @@ def test_the_former_names_for_files_do_what_tensorflows_do(tf, tmp_path):
         return found, [files for _, _, files in gfile.Walk(root, in_order=False)]
 
     assert program(v1, f"{tmp_path}/ours") == program(tf.compat.v1, f"{tmp_path}/theirs")
+
+
+def test_the_older_where_chooses_rows(tf):
+    def program(tf):
+        x, rows = tf.reshape(tf.range(4), [2, 2]), tf.constant([True, False])
+        results = tf.compat.v1.where(rows, x, -x), tf.compat.v1.where(x > 1)
+        return [result.numpy().tolist() for result in results]
+
+    assert program(fg) == program(tf)
+
+
+@pytest.mark.parametrize("name", ["qint8", "qint16", "qint32", "quint8", "quint16"])
+def test_a_quantized_dtype_can_be_named_but_no_tensor_has_it(tf, name):
+    dtype = getattr(fg, name)
+    assert dtype.is_quantized and dtype.as_datatype_enum == getattr(tf, name).as_datatype_enum
+    for make in (fg.constant, fg.zeros, fg.cast):
+        with pytest.raises((TypeError, fg.errors.UnimplementedError), match=name):
+            make([1], dtype)

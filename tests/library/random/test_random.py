@@ -140,3 +140,11 @@ MISUSES = {
 @pytest.mark.parametrize("misuse", MISUSES.values(), ids=MISUSES)
 def test_misuse_raises_tensorflows_exception(tf, misuse):
     assert_fails_like_tensorflow(tf, misuse)
+
+
+def test_a_whole_float_is_the_seed_that_it_equals():
+    def draw(seed):
+        fg.random.set_seed(1)
+        return fg.random.uniform([3], seed=seed).numpy().tolist()
+
+    assert draw(7.0) == draw(7)
