@@ -34,6 +34,8 @@ Model = TypeVar("Model", bound=Function)
 
 # What to call instead of a built-in, by its id. A method's is under that of its descriptor.
 MODELS: dict[int, Function] = {}
+# The same for libraries that we never import, by module and name. Each takes the original first.
+MODELS_BY_NAME: dict[tuple[str, str], Any] = {}
 _CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _SINGLE_DISPATCH = functools.singledispatch(repr).__code__  # type: ignore[attr-defined]
 _NATIVE_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
@@ -124,6 +126,8 @@ def _for_function(recorder: Recorder, function: Any) -> Any:
     if function.__code__ is _SINGLE_DISPATCH:
         return functools.partial(_dispatch, function)
     if author is Author.FOREIGN:
+        if found := MODELS_BY_NAME.get((function.__globals__["__name__"], function.__qualname__)):
+            return functools.partial(found, function)
         is_tuple = function.__globals__["__name__"].startswith("namedtuple_")
         return functools.partial(call_maker if is_tuple else call_unseen, function)
     if (twin := rewritten(function)) is None:

@@ -29,8 +29,7 @@ def _list_all_concrete_functions(function: Any) -> list[Any]:
 
 
 fg.Tensor.__bases__ += (_marker("Tensor", "framework.tensor"),)
-if hasattr(fg.data, "Dataset"):
-    fg.data.Dataset.__bases__ += (_marker("DatasetV2", "data.ops.dataset_ops"),)
+fg.data.Dataset.__bases__ += (_marker("DatasetV2", "data.ops.dataset_ops"),)
 for _kind in (module.Trackable, fg.Variable):
     _kind.__bases__ += (Trackable,)
 RaggedTensor.__module__ = "tensorflow.python.ops.ragged.ragged_tensor"
