@@ -416,6 +416,8 @@ def given_to_us(
 
 def expose(recorder: Recorder, value: Any, *names: str) -> None:
     """Python is about to read a value, by way of these special methods if it has them."""
+    if type(value) in ATOMS:
+        return
     with recorder.setting(offered={}):
         Exposure(recorder, names).add([value])
         for array in list(recorder.offered.values()):

@@ -62,10 +62,13 @@ _AS_THEY_ARE = (
     *(object.__init__, sys._getframe, sys.exc_info, inspect.currentframe, inspect.stack),
     *(logging.getLogger, inspect.signature, dataclasses.is_dataclass, dataclasses.fields),
     *(functools.wraps, functools.update_wrapper, abc.abstractmethod, collections.namedtuple),
+    *(inspect.isclass, inspect.isfunction, inspect.ismethod, inspect.ismodule, inspect.isroutine),
+    *(inspect.isbuiltin, inspect.getfullargspec, inspect.getmro),
 )
 MODELS.update(_REPORTERS | {id(function): function for function in _AS_THEY_ARE})
 family(
-    *(object, object.__new__, types.SimpleNamespace, functools.partial, types.MethodType),
+    *(object, object.__new__, dict.__new__, list.__new__, set.__new__),
+    *(types.SimpleNamespace, functools.partial, types.MethodType),
     *(property, staticmethod, classmethod, contextlib.contextmanager, contextlib.nullcontext),
     *(dataclasses.dataclass, itertools.repeat),
 )(call_maker)
@@ -131,7 +134,8 @@ def _type(*args: Any, **kwargs: Any) -> Any:
 @model(isinstance)
 def _isinstance(value: Any, kinds: Any, /) -> bool:
     class_of(value)
-    expose(recording(), kinds)
+    if type(kinds) is not type:  # Only another metaclass, or a tuple, has anything to read.
+        expose(recording(), kinds)
     return isinstance(value, kinds)
 
 

@@ -116,6 +116,11 @@ def extend_by(container: Any, items: Any, /) -> None:
     extend(container, list(iterate(items)) if rest is None else rest)
 
 
+@model(_Deque.extendleft)
+def _extend_left(container: Any, items: Any, /) -> None:
+    change(_Deque.extendleft, container, list(iterate(items)))
+
+
 @model(list.__init__)
 def _fill(container: Any, items: Any = (), /) -> None:
     _clear(container)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import abc
 import collections
 import gc
 import itertools
 import operator
+import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -46,6 +48,9 @@ _VIEWS = tuple(
     for name in ("keys", "values", "items")
 )
 
+# Hashing and comparing these reads nothing that can change.
+_SELF_EVIDENT_KEYS = ATOMS | {type, abc.ABCMeta, types.FunctionType}
+
 
 def _methods(name: str, *kinds: type) -> list[Any]:
     return [vars(kind)[name] for kind in kinds if name in vars(kind)]
@@ -58,7 +63,7 @@ def _own(owner: Any, name: str) -> Any:
 
 def hashed(key: Any) -> Any:
     """A value that is about to be a key."""
-    if type(key) not in ATOMS and current.recorder is not None:
+    if type(key) not in _SELF_EVIDENT_KEYS and current.recorder is not None:
         expose(current.recorder, key, "__hash__", "__eq__")
     return key
 
