@@ -9,7 +9,9 @@ import contextlib
 import dis
 import functools
 import inspect
+import itertools
 import linecache
+import tokenize
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -68,15 +70,35 @@ class Source:
 def source_of(code: CodeType) -> Source | None:
     """The definition that the code was compiled from, if it can still be found."""
     for _ in range(2):
-        definitions = _definitions("".join(linecache.getlines(code.co_filename)))
-        # Only lambdas can share a name and a line.
-        candidates = definitions.get((code.co_name, code.co_firstlineno), [])
-        for node, class_name in candidates:
-            source = Source(_bare(copied(node)), class_name, code)
+        for node, class_name in _candidates(code, linecache.getlines(code.co_filename)):
+            source = Source(_bare(node), class_name, code)
             if source.is_current():
                 return source
         linecache.checkcache(code.co_filename)  # Its module may have been reloaded.
     return None
+
+
+def _candidates(code: CodeType, lines: list[str]) -> Iterator[tuple[_Function, str | None]]:
+    """A library's files are long, so a `def` is first looked for in its own lines alone."""
+    if code.co_name != "<lambda>" and (node := _definition_at(code.co_firstlineno, lines)):
+        scopes = itertools.pairwise(code.co_qualname.split("."))
+        classes = [name for name, after in scopes if "<locals>" not in (name, after)]
+        yield node, classes[-1] if classes else None
+    # Only lambdas can share a name and a line.
+    found = _definitions("".join(lines)).get((code.co_name, code.co_firstlineno), [])
+    yield from ((copied(node), class_name) for node, class_name in found)
+
+
+def _definition_at(line: int, lines: list[str]) -> ast.FunctionDef | None:
+    try:
+        text = "".join(inspect.getblock(lines[line - 1 :]))
+        header = "if True:\n" if text[:1].isspace() else ""
+        with _quietly():
+            node: Any = ast.parse("\n" * (line - 1 - bool(header)) + header + text).body[0]
+    except (SyntaxError, ValueError, IndexError, tokenize.TokenError):
+        return None
+    node = node.body[0] if header else node
+    return node if isinstance(node, ast.FunctionDef) else None
 
 
 @functools.lru_cache(maxsize=16)
