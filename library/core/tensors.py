@@ -15,6 +15,7 @@ from ...executor.core.operators import Operand, TensorLike
 from ...executor.core.tensor import EagerTensor, Tensor
 from ...graph.dtypes import NUMERIC, as_dtype
 from ...graph.shapes import Shape
+from ...tracing.hooks.calls import passing_through
 from ...tracing.signature import nest
 
 
@@ -32,6 +33,7 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str = "Cons
     return convert_to_tensor(array.reshape(dims.sizes()))
 
 
+@passing_through
 def is_tensor(x: Any) -> bool:
     """Whether this is a tensor, a variable, or a value such as a ragged or sparse tensor."""
     return isinstance(x, (Operand, TensorLike)) or (isinstance(x, Composite) and x._is_tensor_like)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from ...executor.composite.tensor_spec import TensorSpec, type_spec_from_value
@@ -41,12 +42,12 @@ class Optional(Composite):
     """Holds a structure of tensors and composite values, or nothing."""
 
     _handle: Tensor
-    _element_spec: Any
+    _spec: Any
 
     @staticmethod
     def _of(handle: Tensor, element_spec: Any) -> Optional:
         optional = object.__new__(Optional)
-        optional._handle, optional._element_spec = handle, element_spec
+        optional._handle, optional._spec = handle, element_spec
         return optional
 
     @staticmethod
@@ -66,7 +67,13 @@ class Optional(Composite):
     @property
     def element_spec(self) -> Any:
         """The structure of specs that its value has."""
-        return self._element_spec
+        return self._spec
+
+    def _set_element_spec(self, element_spec: Any) -> None:
+        """Like `set_shape`, it states a type and changes no value, so no branch undoes it."""
+        self._spec = element_spec
+
+    _element_spec: Any = element_spec.setter(_set_element_spec)  # type: ignore[attr-defined]
 
     def has_value(self, name: str | None = None) -> Tensor:
         """Whether it holds a value."""
@@ -106,6 +113,12 @@ class OptionalSpec(TypeSpec):
 
     def _serialize(self) -> tuple[Any, ...]:
         return (self._element_spec,)
+
+    def _combined(self, other: Any, combine: Callable[[Any, Any], Any]) -> Any:
+        """`Optional.empty(None)` can stand where any other does."""
+        if isinstance(other, OptionalSpec) and None in (self._element_spec, other._element_spec):
+            return other if self._element_spec is None else self
+        return super()._combined(other, combine)
 
     @property
     def _component_specs(self) -> list[TensorSpec]:

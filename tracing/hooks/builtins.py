@@ -63,7 +63,12 @@ _AS_THEY_ARE = (
     *(logging.getLogger, inspect.signature, dataclasses.is_dataclass, dataclasses.fields),
     *(functools.wraps, functools.update_wrapper, abc.abstractmethod, collections.namedtuple),
     *(inspect.isclass, inspect.isfunction, inspect.ismethod, inspect.ismodule, inspect.isroutine),
-    *(inspect.isbuiltin, inspect.getfullargspec, inspect.getmro),
+    *(
+        inspect.isbuiltin,
+        inspect.getfullargspec,
+        inspect.getmro,
+        inspect.BoundArguments.apply_defaults,
+    ),
 )
 MODELS.update(_REPORTERS | {id(function): function for function in _AS_THEY_ARE})
 family(
@@ -71,6 +76,7 @@ family(
     *(types.SimpleNamespace, functools.partial, types.MethodType),
     *(property, staticmethod, classmethod, contextlib.contextmanager, contextlib.nullcontext),
     *(dataclasses.dataclass, itertools.repeat),
+    *(inspect.Signature.bind, inspect.Signature.bind_partial),
 )(call_maker)
 model(abs, operator.abs)(UNARY["abs"])
 model(operator.neg)(UNARY["neg"])

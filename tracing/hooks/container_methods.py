@@ -10,9 +10,9 @@ from typing import Any
 
 from ..guards.slots import Contents, ContextValue, Item
 from ..guards.unseen import Exposure
-from ..guards.values import ABSENT, rest_of
+from ..guards.values import ABSENT, compares_by_identity, is_atom, rest_of
 from .attributes import load
-from .calls import callee, family, model, recording
+from .calls import call_unseen, callee, family, model, recording
 from .containers import change, entries_of, extend, hashed, iterate, load_item
 
 _DICTS = (dict, collections.OrderedDict, collections.defaultdict)
@@ -108,6 +108,47 @@ def append_length(log: Any) -> None:
 @model(set.add)
 def _add(container: Any, item: Any, /) -> None:
     extend(container, [hashed(item)])
+
+
+def _members(items: Any) -> list[Any]:
+    return list(map(hashed, iterate(items)))
+
+
+@family(set, frozenset)
+def _set(original: Any, /, *items: Any) -> Any:
+    return recording().made(original(*map(_members, items)))
+
+
+@model(set.__init__)
+def _fill_set(container: Any, items: Any = (), /) -> None:
+    _clear(container)
+    extend(container, _members(items))
+
+
+@family(set.discard, set.remove)
+def _discard(original: Any, container: Any, item: Any, /) -> None:
+    change(original, container, hashed(item))
+
+
+@family(set.update, set.difference_update, set.intersection_update)
+def _update_set(original: Any, container: Any, /, *others: Any) -> None:
+    change(original, container, *map(_members, others))
+
+
+@family(*_methods((set, frozenset), "union", "difference", "intersection", "isdisjoint"))
+@family(*_methods((set, frozenset), "issubset", "issuperset", "symmetric_difference"))
+def _combine_sets(original: Any, container: Any, /, *others: Any) -> Any:
+    recording().read_elements(container)
+    return recording().returned([original(container, *map(_members, others))])
+
+
+@family(*_methods((list, tuple, _Deque), "index", "count", "remove"))
+def _search(original: Any, container: Any, item: Any, /, *bounds: Any) -> Any:
+    if rest_of(container) is None:
+        compared = [item, *recording().read_elements(container), *bounds]
+        if all(is_atom(x) or compares_by_identity(x) for x in compared):
+            return change(original, container, item, *bounds)
+    return call_unseen(original, container, item, *bounds)
 
 
 @model(list.extend, _Deque.extend)
