@@ -13,6 +13,7 @@ from ...graph.passes.cse import merge_common
 from ...graph.passes.dce import prune, sweep
 from ...graph.passes.inlining import inline
 from ...graph.passes.load_forwarding import reuse_reads
+from ...graph.passes.loop_lists import drop_unused_lists
 from ...graph.passes.pipeline import Pass, Pipeline, within_functions
 from ...graph.passes.simplify import simplify
 from ...graph.util.forking import new_lock
@@ -44,7 +45,7 @@ BUILT_IN = Pipeline(
         "simplify": simplify,
         "reuse_reads": reuse_reads,
         "merge_common": merge_common,
-        "sweep": sweep,
+        "sweep": lambda graph: drop_unused_lists(sweep(graph)),
         "control_edges": drop_implied_edges,
     }
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import observers
+from ...graph import dtypes, observers
 from ...graph.builder import GraphBuilder
 from ...graph.errors import UnimplementedError
 from ...graph.evaluation import picker
@@ -23,6 +23,7 @@ from ...graph.types import TensorType
 from ...graph.util.forking import new_lock, reset_in_child
 from ...ops.control.control_flow import While, check_shapes
 from ...ops.core.namespace import Namespace, NeedsHost
+from ...ops.lists.packed_value import packed
 from ..core import jax_runtime
 from ..core.cancellation import handles_signals, interruptibly
 from ..core.plan_cache import invalidate_plans
@@ -32,7 +33,8 @@ from ..host.interpreter import Runner, interpreter_of
 from ..host.straight_line import StraightLine
 from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
-from ..xla.partition import first_host_node, host_reason
+from ..xla.list_passing import layout_key
+from ..xla.partition import first_host_node, has_list, host_reason
 from .compile_policy import (
     SMALL_INPUT,
     InterpretUntilHot,
@@ -69,7 +71,8 @@ def _whole_program(
     graph: Graph, jit_compile: bool | None, is_inner: bool, passes: Pipeline
 ) -> Program:
     runnable = passes.optimize(graph).finalized()
-    return Program(runnable, jit_compile, (), weakref.ref(graph), is_whole=True, is_inner=is_inner)
+    passes_lists = not (is_inner and has_list(graph.parameters))
+    return Program(runnable, jit_compile, (), weakref.ref(graph), True, is_inner, passes_lists)
 
 
 class Program:
@@ -77,6 +80,7 @@ class Program:
 
     The graph is the runnable form of `function` if `is_whole`, and otherwise a region of that.
     It `is_inner` if that function is a loop's, branch's or call's that runs on the host.
+    If it `passes_lists`, they may enter and leave its compiled loops.
     """
 
     def __init__(
@@ -87,6 +91,7 @@ class Program:
         function: Callable[[], Graph | None] = lambda: None,
         is_whole: bool = False,
         is_inner: bool = False,
+        passes_lists: bool = True,
     ) -> None:
         self.graph = graph
         self._function = function
@@ -99,6 +104,11 @@ class Program:
         self._streams = streams_of(graph)
         self._is_stateless = not handles and not self._streams
         self._needs_group = graph.needs_group
+        self._passes_lists = passes_lists and not self._needs_group
+        types = [value.type for value in graph.parameters]
+        self._lists = [i for i, type_ in enumerate(types) if type_.dtype is dtypes.variant]
+        if self._lists and (jit_compile is False or first_host_node(graph, self._passes_lists)):
+            self._lists = []
         self._runners: dict[tuple[Any, ...], Executable | Runner] = {}
         self._stages: dict[Node | None, Stages] = {}
         self._lock = new_lock()
@@ -128,23 +138,35 @@ class Program:
             key.append(np.asarray(arguments[position]).tobytes())
         if self._needs_group:
             key.append(weakref.ref(xp.replica.generation))
-        if self._is_stateless:
-            runner = self._runner(tuple(key), arguments, ())
-            if isinstance(runner, Executable) and not (runner.may_spin and handles_signals()):
-                return runner.run(arguments)
-        else:
-            cells = [handle.private or handle.cell() for handle in self._pick_handles(arguments)]
-            cells += map(xp.random_state, self._streams) if self._streams else ()
-            with Locked(cells):
-                key += map(_spec_of, cells)
-                if len(set(cells)) < len(cells):
-                    key += map(cells.index, cells)
-                runner = self._runner(tuple(key), arguments, cells)
+        fed = list(arguments) if self._lists else arguments
+        for position in self._lists:
+            fed[position] = packed(fed[position])  # type: ignore[index]
+            key.append(layout_key(fed[position]))
+        try:
+            if self._is_stateless:
+                runner = self._runner(tuple(key), fed, ())
                 if isinstance(runner, Executable) and not (runner.may_spin and handles_signals()):
-                    return runner.run(arguments, cells)
+                    return runner.run(fed)
+            else:
+                cells = [
+                    handle.private or handle.cell() for handle in self._pick_handles(arguments)
+                ]
+                cells += map(xp.random_state, self._streams) if self._streams else ()
+                with Locked(cells):
+                    key += map(_spec_of, cells)
+                    if len(set(cells)) < len(cells):
+                        key += map(cells.index, cells)
+                    runner = self._runner(tuple(key), fed, cells)
+                    if isinstance(runner, Executable) and not (
+                        runner.may_spin and handles_signals()
+                    ):
+                        return runner.run(fed, cells)
+        except NeedsHost as obstacle:  # The code took for granted what is not so, and did nothing.
+            with self._lock:
+                runner = self._runners[tuple(key)] = self._without_xla(obstacle)
         if isinstance(runner, Executable):
             # The other thread takes the locks, or a signal's handler could see donated buffers.
-            return interruptibly(lambda: self.run(xp, arguments))
+            return interruptibly(lambda: self.run(xp, fed))
         return runner(xp, arguments)
 
     def _runner(
@@ -187,7 +209,7 @@ class Program:
             return interpreter_of(graph)
         if jax_runtime.is_lost:
             return interpreter_of(graph)
-        if graph.derived(first_host_node):
+        if graph.derived(first_host_node, self._passes_lists):
             return self._around(None)
         if self._jit_compile is None and graph.derived(is_quicker_in_numpy):
             self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
@@ -204,7 +226,7 @@ class Program:
                     return InterpretUntilHot(interpreter_of(graph), graph)
             elif any(map(host_reason, graph.nodes)):
                 # Small inputs say nothing of how long a loop takes. But one that fills lists is
-                # slow to compile for each length, while on the host its body compiles only once.
+                # slow to compile for each length, while by itself it serves for many.
                 return InterpretUntilHot(self._around(None), graph)
         return self._compile(arguments, cells)
 
@@ -239,14 +261,16 @@ class Program:
     def _around(self, obstacle: Node | None, reason: str = "") -> Runner:
         stages = self._stages.get(obstacle)
         if stages is None:
-            stages = Stages(self.graph, obstacle, self._static, self._runner_of_region)
+            stages = Stages(
+                self.graph, obstacle, self._static, self._runner_of_region, self._passes_lists
+            )
             self._stages[obstacle] = stages
         self._report(Divided, stages.regions, reason, obstacle)
         return stages
 
     def _runner_of_region(self, region: Graph, static: Collection[int]) -> Runner:
-        inner = self._is_inner
-        return Program(region, self._jit_compile, static, self._function, is_inner=inner).run
+        options = {"is_inner": self._is_inner, "passes_lists": self._passes_lists}
+        return Program(region, self._jit_compile, static, self._function, **options).run
 
     def _report(self, event: type[Divided | Lowered], *details: Any) -> None:
         if (function := self._function()) is not None:

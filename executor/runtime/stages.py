@@ -22,12 +22,15 @@ class Stages:
         obstacle: Node | None,
         static: Collection[int],
         runner_of: Callable[[Graph, list[int]], Runner],
+        passes_lists: bool,
     ) -> None:
         self._graph = graph
         self._constants = {n.outputs[0]: n.op.attrs["value"] for n in graph.nodes if is_constant(n)}
         derived = shape_derived(graph, static)
         self._steps = []
-        self.regions = split(graph, lambda node: node is obstacle or bool(host_reason(node)))
+        self.regions = split(
+            graph, lambda node: node is obstacle or bool(host_reason(node, passes_lists))
+        )
         for region in self.regions:
             known = [position for position, value in enumerate(region.inputs) if value in derived]
             run = interpreter_of(region.body) if region.kind else runner_of(region.body, known)

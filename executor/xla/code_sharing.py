@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ...graph import observers
 from ...graph.ir import Graph, Node
 from ...graph.regions import is_constant
 from ...ops.core.namespace import NeedsHost
@@ -21,7 +22,9 @@ from ..core.variable_storage import Cell
 from ..host import pass_manager
 from .constant_lifting import can_lift_from, lift_constants
 from .executable import Executable, may_loop, streams_of
+from .list_passing import layout_key
 from .progress import showing_progress
+from .resizing import Expected, ResizingExecutable
 
 # Each constant that is fed costs every call a microsecond or two.
 MAX_FED = 64
@@ -34,6 +37,10 @@ class _Template(Executable):
     constants: Sequence[Any]
     fed: Sequence[int]
     lineage: object
+
+
+class _ResizingTemplate(ResizingExecutable, _Template):
+    """One whose lists have room for a guess at their lengths."""
 
 
 class _Bound(Executable):
@@ -90,8 +97,21 @@ class Family:
         if fed:
             graph = lift_constants(graph, [self._nodes[position] for position in fed])
         arguments = [*self._arguments, *(self._constants[position] for position in fed)]
+        static = self._static
+
+        def again(arguments: Sequence[Any], cells: Sequence[Cell], rows: Expected) -> Executable:
+            with (
+                observers.span("compile", graph.name, nodes=len(graph.nodes)),
+                showing_progress(graph),
+            ):
+                return Executable(graph, arguments, cells, static, show, rows)
+
+        # The members of a group could not agree to make a step again, so they guess nothing.
+        expected: Expected | None = None if graph.needs_group else {}
         with showing_progress(graph):
-            template = _Template(graph, arguments, self._cells, self._static, show)
+            template = _Template(graph, arguments, self._cells, static, show, expected)
+        if template.has_guesses:
+            template = _ResizingTemplate(template, again)
         template.constants, template.fed, template.lineage = self._constants, fed, graph.lineage
         _templates[self._key] = template
         return self._bound(template)
@@ -126,7 +146,7 @@ def _inputs_key(
     arguments: Sequence[Any], cells: Sequence[Cell], static: Collection[int]
 ) -> Hashable:
     return (
-        tuple(argument.shape for argument in arguments),
+        tuple((argument.shape, layout_key(argument)) for argument in arguments),
         tuple((position, _contents(np.asarray(arguments[position]))) for position in static),
         tuple((cell.spec, cells.index(cell)) for cell in cells),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,13 @@ import numpy as np
 from ...graph import dtypes
 from ...graph.errors import InternalError, ResourceExhaustedError
 from ...graph.evaluation import picker
-from ...graph.ir import Graph
+from ...graph.ir import Graph, Node
 from ...ops.control.control_flow import While
 from ...ops.control.stablehlo import XlaCallModule
-from ...ops.core.namespace import QUIET_NUMPY
+from ...ops.core.namespace import QUIET_NUMPY, NeedsHost
 from ...ops.core.rng_streams import RngStream
+from ...ops.lists.compiled_value import StackedList
+from ...ops.lists.packed_value import PackedList
 from ..core import jax_internals
 from ..core.cancellation import STOP, Cancellation
 from ..core.jax_runtime import is_wide, load_jax
@@ -24,9 +26,13 @@ from ..core.jax_settings import calls_need_own_settings, own_settings
 from ..core.replicas import current_replica
 from ..core.thread_state import thread
 from ..core.variable_storage import Cell
+from . import list_passing
 from .compiler import compile_strictly
 from .disk_cache import use_disk_cache
 from .lowering import Lowering, Opaque, TracedVariable
+from .reservations import Reservation, WrongGuess
+
+_HELD_BY_CALLER = (TracedVariable, StackedList)
 
 
 def handle_positions(graph: Graph) -> list[int]:
@@ -54,18 +60,24 @@ class _GroupLowering(Lowering):
 class Executable:
     """The compiled form of a graph, which lets XLA update each variable in place:
 
-        (*variables, *arrays, [stop flag]) -> (*written variables, *results, [status])
+        (*variables, *arrays, *lists, [stop flag])
+            -> (*written variables, *results, *lists, [rows needed], [status])
 
     `cells` holds the variable behind each handle among the arguments, then each random stream's
     state, and the caller holds their locks. The arguments at `static` positions are compiled in.
     The constructor raises NeedsHost if some node cannot be compiled for these arguments.
     It gives `show` the lowered form, before XLA has it.
+
+    With the rows that are `expected` for some lists, it may guess. If it `has_guesses`, `run` either
+    raises WrongGuess or gives a last result with the rows that each reservation needed.
     """
 
     # Whether `call` on the arguments is all there is to `run`.
     _is_bare = False
     # Whether `run` may keep its thread inside XLA until `thread.cancellation` stops a loop.
     may_spin = False
+    has_guesses = False
+    reserved: Mapping[Hashable, Reservation] = {}
 
     def __init__(
         self,
@@ -74,6 +86,7 @@ class Executable:
         cells: Sequence[Cell],
         static: Collection[int],
         show: Callable[[Any], None] = lambda lowered: None,
+        expected: Mapping[Hashable, int] | None = None,
     ) -> None:
         self._fed_cells = [
             index
@@ -85,14 +98,18 @@ class Executable:
             for position, parameter in enumerate(graph.parameters)
             if parameter.type.dtype.is_plain and position not in static
         ]
+        self._fed_lists = [i for i, x in enumerate(arguments) if type(x) is PackedList]
         self._pick_cells = picker(self._fed_cells)
         self._pick_arguments = picker(self._fed_arguments)
         self._donates_all = False
         self._written: list[int] = []
         self._known_forms: set[tuple[type, ...]] = set()
         # Results that need no computing, by position: an argument handed on, or a constant.
+        # For a list, its form.
         self._given: list[tuple[int, Any]] = []
+        self._list_arrays = 0
         self._checks: list[Any] = []
+        self._guesses: dict[int, tuple[str, Node]] = {}
         jax = load_jax()
         inputs = [
             jax.ShapeDtypeStruct(cells[i].dims, cells[i].dtype.numpy) for i in self._fed_cells
@@ -101,13 +118,14 @@ class Executable:
             jax.ShapeDtypeStruct(arguments[i].shape, arguments[i].dtype)
             for i in self._fed_arguments
         ]
+        inputs += [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in self._arrays_of_lists(arguments)]
         self._takes_flag = may_loop(graph)
         inputs += [jax.ShapeDtypeStruct((STOP,), np.int32)] if self._takes_flag else []
         # JAX would narrow these to 32 bits, if they came as NumPy arrays outside its x64 scope.
         self._wide = [position for position, x in enumerate(inputs) if is_wide(x.dtype)]
 
         def trace(*fed: Any) -> list[Any]:
-            return QUIET_NUMPY.copy().run(self._trace, graph, arguments, cells, fed)
+            return QUIET_NUMPY.copy().run(self._trace, graph, arguments, cells, fed, expected)
 
         self._compiled: Any = None
         self.call: Callable[..., Any] = self._first_call
@@ -131,10 +149,20 @@ class Executable:
         self._is_bare = len(self._fed_arguments) == len(inputs) == len(arguments) and not extras
         self._donates_all = len(donated) == len(self._written)
 
+    def _arrays_of_lists(self, arguments: Sequence[Any]) -> list[Any]:
+        return [x for i in self._fed_lists for x in list_passing.arrays_of(arguments[i])]
+
     def _trace(
-        self, graph: Graph, arguments: Sequence[Any], cells: Sequence[Cell], fed: Sequence[Any]
+        self,
+        graph: Graph,
+        arguments: Sequence[Any],
+        cells: Sequence[Cell],
+        fed: Sequence[Any],
+        expected: Mapping[Hashable, int] | None,
     ) -> list[Any]:
         xp = _GroupLowering() if graph.needs_group else Lowering()
+        if expected is not None:
+            xp.allow_guesses(graph, expected)
         if self._takes_flag:
             *fed, xp.stop_flag = fed
         current = dict(zip((cells[index] for index in self._fed_cells), fed, strict=False))
@@ -148,25 +176,43 @@ class Executable:
             for i, (parameter, argument) in enumerate(zip(graph.parameters, arguments, strict=True))
             if i not in self._fed_arguments
         ]
-        for position, tracer in zip(self._fed_arguments, fed[len(current) :], strict=True):
-            values.insert(position, tracer)
+        tracers = iter(fed[len(current) :])
+        for position in self._fed_arguments:
+            values.insert(position, next(tracers))
+        for position in self._fed_lists:
+            values[position] = list_passing.entering(xp, arguments[position], tracers)
         for position, cell in zip(handles, cells, strict=False):
             if cell.dtype.is_plain:
                 values[position] = variables[cell]
 
-        computed = []
-        for position, result in enumerate(xp.evaluate(graph, values)):
-            if isinstance(result, TracedVariable):
-                result = Opaque(next(i for i in handles if values[i] is result))
-            if isinstance(result, Opaque) or type(result) is np.ndarray:
-                self._given.append((position, result))
-            else:
-                computed.append(result)
+        computed = self._computed(graph, values, xp.evaluate(graph, values))
         written = [cell for cell, variable in variables.items() if variable.is_written]
         self._written = list(map(cells.index, written))
         self._checks, self.may_spin = xp.checks, xp.polls
+        if xp.guesses:
+            self.has_guesses, self._guesses, self.reserved = True, xp.guesses, xp.reservations.made
+            _undo_if_wrong(xp, {variables[cell]: current.get(cell) for cell in written})
+            computed.append(xp.reservations.usage.current)
         status = [] if xp.status is None else [xp.status]
         return [*(variables[cell].current for cell in written), *computed, *status]
+
+    def _computed(self, graph: Graph, values: Sequence[Any], results: Sequence[Any]) -> list[Any]:
+        """The arrays that XLA is to return for these results. It notes how to get the rest."""
+        computed, of_lists = [], []
+        handed_on = {id(x): i for i, x in enumerate(values) if type(x) in _HELD_BY_CALLER}
+        for position, result in enumerate(results):
+            if id(result) in handed_on:
+                result = Opaque(handed_on[id(result)])
+            if isinstance(result, Opaque) or type(result) is np.ndarray:
+                self._given.append((position, result))
+            elif isinstance(result, StackedList):
+                form, arrays = list_passing.leaving(result, graph.outputs[position].node)
+                self._given.append((position, form))
+                of_lists += arrays
+            else:
+                computed.append(result)
+        self._list_arrays = len(of_lists)
+        return computed + of_lists
 
     def _first_call(self, *fed: Any) -> Any:
         fresh = copy.copy(self._compiled)
@@ -217,6 +263,8 @@ class Executable:
             if self._is_bare and not calls_need_own_settings():
                 return self.call(*arguments)  # type: ignore[no-any-return]
             fed = self._pick_arguments(arguments)
+            if self._fed_lists:
+                fed = [*fed, *self._arrays_of_lists(arguments)]
             if self._takes_flag:
                 return self._run_with_flag(fed, arguments, cells)
             return self._run(fed, arguments, cells)
@@ -248,10 +296,30 @@ class Executable:
                 results = self._update(fed, cells)
         else:
             results = self._update(fed, cells) if self._written else self.call(*fed)
-        if self._checks:
-            status = np.asarray(results.pop())
-            if status[0]:
-                raise self._checks[status[0] - 1].failure(status[1:])
+        status = np.asarray(results.pop()) if self._checks else (0,)
+        if self.has_guesses:
+            needed = dict(zip(self.reserved, np.asarray(results.pop()).tolist(), strict=False))
+            if status[0] in self._guesses:
+                raise WrongGuess(*self._guesses[status[0]], needed)
+        if status[0]:
+            raise self._checks[status[0] - 1].failure(status[1:])
+        if count := self._list_arrays:
+            results, of_lists = results[:-count], iter(results[-count:])
         for position, given in self._given:
-            results.insert(position, arguments[given.position] if type(given) is Opaque else given)
-        return results
+            if type(given) is Opaque:
+                given = arguments[given.position]
+            elif type(given) is PackedList:
+                given = list_passing.filled(given, of_lists)
+            results.insert(position, given)
+        return [*results, needed] if self.has_guesses else results
+
+
+def _undo_if_wrong(xp: Lowering, before: Mapping[TracedVariable, Any]) -> None:
+    """A failed check masks only later writes. A wrong guess must undo the earlier ones too."""
+    is_wrong = xp.isin(xp.status[0], np.array(list(xp.guesses)))  # type: ignore[index]
+    for variable, old in before.items():
+        if variable in xp.written_before_guess:
+            if old is None or old.shape != variable.current.shape:
+                _, node = next(iter(xp.guesses.values()))
+                raise NeedsHost("a list grows after a variable has changed its shape", node)
+            variable.current = xp.where(is_wrong, old, variable.current)

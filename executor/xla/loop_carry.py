@@ -6,18 +6,22 @@ the lists as they are, and starts again whenever one turns out to need a wider l
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ...graph.ir import Graph, Node
+from ...graph.op import Role
 from ...ops.core.namespace import Array, Namespace, NeedsHost
 from ...ops.lists.compiled_value import StackedList
+from ...ops.lists.items import TensorListPushBack
 from .trip_count import Trips
 
-# A loop that may stop early should not pay for a distant bound.
+# A loop that may stop early should not pay for a distant bound. Past the first of these sizes a
+# guess is better, and past the second the host is.
+SMALL_RESERVATION = 1 << 20
 MAX_RESERVED_BYTES = 1 << 28
 
 Result = TypeVar("Result")
@@ -73,85 +77,101 @@ class Layouts:
         length = xp.asarray(value.length, np.int32) if layout.length is None else None
         if position not in self._writes or layout.is_hollow:
             return None, (), length
-        value = value.shaped(layout.element_shape).with_rows(layout.room)
+        value = value.shaped(layout.element_shape).holding(layout.inner).with_rows(layout.room)
         while len(value.writes) < self._writes[position]:
-            value = value.put(0, value.get(0))
+            value = value.with_row(0, value.row(0))
         return value.rows, value.writes, length
 
     def _widen(self, position: int, value: StackedList) -> bool:
         """Make the layout fit this value too. Returns whether what was lowered so far is void."""
-        length = value.length if isinstance(value.length, int) else None
-        new = replace(value, rows=None, writes=(), length=length)
+        new = value.layout
         old, old_writes = self._layouts.get(position), self._writes.get(position)
         if value.rows is not None or value.writes:
             self._writes[position] = max(old_writes or 0, len(value.writes))
         self._layouts[position] = new = new if old is None else self._joined(position, old, new)
         writes = self._writes.get(position)
-        return old is not None and (_outline(old), old_writes) != (_outline(new), writes)
+        return old is not None and (old.outline, old_writes) != (new.outline, writes)
 
     def _joined(self, position: int, old: StackedList, new: StackedList) -> StackedList:
-        inners = {_outline(x.inner) for x in (old, new) if x.inner}
-        if old.dtype is not new.dtype or len(inners) > 1:
-            raise NeedsHost("it chooses between unlike lists")
-        return replace(
-            old.shaped(new.element_shape),
-            length=old.length if old.length == new.length else None,
-            room=max(old.room, new.room),
-            spare=min(old.spare, new.spare),
-            origin=old.origin if old.origin == new.origin else None,
-            inner=old.inner or new.inner,
-            is_hollow=old.is_hollow or new.is_hollow,
-        )
+        return old.joined(new)
 
 
 class LoopLayouts(Layouts):
-    """A list that an iteration makes longer gets room for as many iterations as there can be."""
+    """A list that an iteration makes longer gets room for as many iterations as there can be.
 
-    def __init__(self, xp: Namespace, trips: Callable[[], Trips | None]) -> None:
+    If there is no near bound on those, the room is a guess. `moving` has each position's place
+    among the inputs of the loop.
+    """
+
+    def __init__(
+        self, xp: Namespace, loop: Node, moving: Sequence[int], trips: Callable[[], Trips | None]
+    ) -> None:
         super().__init__(xp)
+        self._loop = loop
+        self._moving = moving
         self._trips = trips
         # For each list, how many rows an iteration may need, and how many it is sure to gain.
         self._growth: dict[int, int] = {}
         self._gain: dict[int, int | None] = {}
+        # Lists that the loop never reads. It may overrun them, and so count the rows they need.
+        self._checked_at_end: list[int] = []
 
     def unpack_for_iteration(self, packed: Sequence[Packed]) -> list[Any]:
         values = self.unpack(packed)
         for position in self._layouts:
-            spare = self._growth.get(position, 0)
-            origin = ((self, position), 0)
-            values[position] = replace(values[position].flushed(), spare=spare, origin=origin)
+            spare, origin = self._growth.get(position, 0), ((self, position), 0)
+            flushed = values[position].flushed()
+            values[position] = replace(flushed, spare=spare, origin=origin, is_carried=True)
         return values
 
     def unpack_at_end(self, packed: Sequence[Packed], initial: Sequence[Any]) -> list[Any]:
         """A list that gains steadily in a counted loop ends with a length that is known now."""
         values = self.unpack(packed)
         for position, gain in self._gain.items():
-            start, end = initial[position].length, replace(values[position], origin=None)
-            if gain and isinstance(start, int) and (trips := self._trips()) and trips.is_exact:
-                end = replace(end, length=start + gain * trips.most)
+            start = initial[position]
+            end = replace(values[position], origin=None, spare=0, is_carried=start.is_carried)
+            is_steady = gain and isinstance(start.length, int)
+            if is_steady and (trips := self._trips()) and trips.is_exact:
+                end = replace(end, length=start.length + gain * trips.most)
             values[position] = end
+        if self._checked_at_end:
+            self._xp.reservations.require([values[i] for i in self._checked_at_end], is_final=True)
         return values
 
     def _joined(self, position: int, old: StackedList, new: StackedList) -> StackedList:
         joined = super()._joined(position, old, new)
         source, gain = new.origin or (None, 0)
         self._gain[position] = gain if source == (self, position) else None
-        if new.room <= old.room:
+        if new.room <= old.room or (new.site and not old.site):
             return joined
-        if position in self._growth:
+        if position in self._growth or old.site:
             raise NeedsHost("a list grows by an unknown amount")
-        if (trips := self._trips()) is None:
+        growth, reservations = new.room - old.room, self._xp.reservations
+        if trips := self._trips():
+            room = old.room + growth * max(trips.most, 1)
+            limit = SMALL_RESERVATION if reservations.can_guess else MAX_RESERVED_BYTES
+            if trips.is_exact or room * (joined.row_bytes or 0) <= limit:
+                self._growth[position] = growth
+                return replace(joined, room=room)
+        if not reservations.can_guess:
             raise NeedsHost("a list grows in a loop whose length depends on a computed value")
-        self._growth[position] = growth = new.room - old.room
-        room = old.room + growth * max(trips.most, 1)
-        sizes = [size or 1 for size in joined.element_shape.dims or ()]
-        if room * math.prod(sizes) * joined.dtype.size > MAX_RESERVED_BYTES:
-            raise NeedsHost("a list could grow too large to reserve")
-        return replace(joined, room=room)
+        site, room = reservations.reserve(joined.row_bytes, (self._loop, position))
+        if all(_only_appends(x, self._moving[position]) for x in self._loop.op.functions):
+            self._growth[position] = growth
+            self._checked_at_end.append(position)
+        return replace(joined, room=max(room, new.room), site=site)
 
 
-def _outline(x: StackedList) -> tuple[Any, ...]:
-    return x.dtype, x.element_shape, x.length, x.room, x.is_hollow, x.inner and _outline(x.inner)
+def _only_appends(graph: Graph, position: int) -> bool:
+    """Whether nothing comes of this parameter but a longer list in the same position."""
+    versions = {graph.parameters[position]}
+    for node in graph.nodes:
+        if not versions.isdisjoint(node.inputs):
+            appends = isinstance(node.op, TensorListPushBack) and node.inputs[1] not in versions
+            if not appends and node.op.ir_role is not Role.IDENTITY:
+                return False
+            versions.update(node.outputs)
+    return all(i == position for i, value in enumerate(graph.outputs) if value in versions)
 
 
 def shapes_of(packed: Sequence[Packed | Array]) -> tuple[Any, ...]:

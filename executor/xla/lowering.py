@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...graph.dtypes import DType
+from ...graph.dtypes import DType, int64
 from ...graph.error_context import describe_call, while_running
 from ...graph.errors import REJECTIONS, CancelledError, InvalidArgumentError, OpError
 from ...graph.evaluation import eval_graph
@@ -28,6 +28,7 @@ from ..host.interpreter import kernel_of, result_types, type_of
 from ..host.pass_manager import runnable
 from ..stablehlo.call_module import apply_module
 from .loop_carry import Layouts, LoopLayouts, shapes_of
+from .reservations import Reservations, count_lists
 from .trip_count import count_trips
 
 _NUMPY = Namespace()
@@ -68,6 +69,7 @@ class TracedVariable:
                 raise NeedsHost("it reshapes a variable after a check")
             new = xp.where(xp.status[0] == 0, new, self.current)
         self.current, self.is_written = new, True
+        xp.written[self] = None
 
 
 @dataclass
@@ -126,6 +128,26 @@ class Lowering(Namespace):
         # A bound on the work of the ops so far, by the cost model.
         self._work: float = 0
         self._current: tuple[Node, Sequence[Any]]
+        self.reservations = Reservations(self, self._guess)
+        # By the number of each check that is a guess, what to raise if it fails.
+        self.guesses: dict[int, tuple[str, Node]] = {}
+        # The variables written so far, and those that may have been when a guess proves wrong.
+        self.written: dict[TracedVariable, None] = {}
+        self.written_before_guess: dict[TracedVariable, None] = {}
+
+    @property
+    def node(self) -> Node:
+        return self._current[0]
+
+    def allow_guesses(self, graph: Graph, expected: Mapping[Hashable, int]) -> None:
+        """For a caller that can undo a run, and make it again with more room for its lists."""
+        if slots := graph.derived(count_lists):
+            usage = TracedVariable(self, "usage", int64, self.zeros(slots, np.int64))
+            self.reservations = Reservations(self, self._guess, expected, usage)
+
+    def _guess(self, ok: Array, otherwise: str) -> None:
+        self._check(ok, lambda: otherwise, (), InvalidArgumentError)
+        self.guesses[len(self.checks)] = otherwise, self.node
 
     def evaluate(self, graph: Graph, arguments: Sequence[Any]) -> list[Any]:
         """The graph's results. NeedsHost names the node of this graph that stood in the way."""
@@ -133,8 +155,9 @@ class Lowering(Namespace):
 
     def _lower_node(self, node: Node, inputs: Sequence[Any]) -> Sequence[Any]:
         self._current = (node, inputs)
+        guesses = len(self.guesses)
         try:
-            return self.lower(node.op, inputs)
+            results = self.lower(node.op, inputs)
         except NeedsHost as obstacle:
             obstacle.node = node
             raise
@@ -142,6 +165,12 @@ class Lowering(Namespace):
             # An op that is bound to fail is left to the host too. There it fails in its turn,
             # after the writes before it, and not at all in a branch that is not taken.
             raise NeedsHost(str(error), node) from error
+        if len(self.guesses) > guesses:
+            # To the caller, the outermost node around a guess is the one that made it.
+            for number in list(self.guesses)[guesses:]:
+                self.guesses[number] = self.guesses[number][0], node
+            self.written_before_guess |= self.written
+        return results
 
     def lower(self, op: Op, values: Sequence[Any]) -> Sequence[Any]:
         if op.host_only:
@@ -255,12 +284,14 @@ class Lowering(Namespace):
 
     def _carried_state(self, functions: Sequence[Graph], arguments: Sequence[Any]) -> list[Any]:
         """The variables that these functions could write."""
+        usage = self.reservations.usage
+        own = [usage] if usage and any(x.derived(count_lists) for x in functions) else []
         if all(function.effect is Effect.PURE for function in functions):
-            return []
+            return own
         variables = dict.fromkeys(x for x in arguments if isinstance(x, TracedVariable))
         if any(variable.current is None for variable in variables):
             raise NeedsHost("it uses a variable that has no value yet")
-        return [*variables, *self.streams.values()]
+        return [*variables, *self.streams.values(), *own]
 
     def branch(self, index: Array, branches: Sequence[Graph], arguments: Sequence[Any]) -> Any:
         variables, layouts = self._carried_state(branches, arguments), Layouts(self)
@@ -287,10 +318,15 @@ class Lowering(Namespace):
         return layouts.unpack(results)
 
     def loop(self, op: While, arguments: Sequence[Any]) -> list[Any]:
+        # A deferred write that entered with a list would be made again in each iteration.
+        arguments = [
+            x.flushed() if isinstance(x, StackedList) and not fixed else x
+            for x, fixed in zip(arguments, op.invariant, strict=True)
+        ]
         variables = self._carried_state(op.functions, arguments)
         moving = [position for position, fixed in enumerate(op.invariant) if not fixed]
         trips = functools.cache(lambda: count_trips(op, arguments, self.lower))
-        layouts, current, polls = LoopLayouts(self, trips), self._current, False
+        layouts, current, polls = LoopLayouts(self, self.node, moving, trips), self._current, False
 
         def with_carried(carried: Sequence[Any]) -> list[Any]:
             merged = list(arguments)
@@ -317,7 +353,9 @@ class Lowering(Namespace):
             self.status = None  # An iteration starts only if nothing has failed.
             _load(variables, before.state)
             work_before, self._work = self._work, 0
-            values = self.call(op.body, with_carried(layouts.unpack_for_iteration(before.carried)))
+            values = with_carried(layouts.unpack_for_iteration(before.carried))
+            with self.reservations.in_loop():
+                values = self.call(op.body, values)
             after = _Iteration(*decide(values), carry(values), before.word)
             if before.shapes() != after.shapes():
                 raise NeedsHost("a shape changes from one iteration to the next")

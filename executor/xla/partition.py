@@ -8,29 +8,37 @@ from ...graph import dtypes
 from ...graph.ir import Graph, Node, Value
 from ...graph.op import Effect, Role
 from ...graph.regions import is_constant
+from ...ops.control.control_flow import While
 from ...ops.core.partial_eval import MAX_FOLDED_SIZE
 from ...ops.lists.variants import rearranges_variants
 from ..core.replicas import has_conditional_collectives
 
 
-def host_reason(node: Node) -> str | None:
-    """Why the node stays on the host whatever the shapes are. Lowering finds the other cases."""
-    if _has_list([*node.inputs, *node.outputs]):
+def host_reason(node: Node, passes_lists: bool = True) -> str | None:
+    """Why the node stays on the host whatever the shapes are. Lowering finds the other cases.
+
+    To hand a list to compiled code is to copy it. That pays for a loop only, and not even then
+    where it would be done in each iteration of another: there, `passes_lists` is false.
+    """
+    if has_list([*node.inputs, *node.outputs]) and not (passes_lists and _loops(node)):
         return "it works on a list"
     return _reason_besides_lists(node)
 
 
-def first_host_node(graph: Graph) -> Node | None:
-    """A node that keeps the graph from being compiled whole.
-
-    A list cannot enter or leave compiled code, but one that stays inside it is no obstacle.
-    """
-    if _has_list([*graph.parameters, *graph.outputs]):
-        return next(filter(host_reason, graph.nodes), None)
+def first_host_node(graph: Graph, passes_lists: bool = True) -> Node | None:
+    """A node that keeps the graph from being compiled whole. A list within it is no obstacle."""
+    if has_list([*graph.parameters, *graph.outputs]):
+        if not (passes_lists and any(map(_loops, graph.nodes))):
+            return next((node for node in graph.nodes if host_reason(node, False)), None)
     return graph.derived(_first_besides_lists)
 
 
-def _has_list(values: Sequence[Value]) -> bool:
+def _loops(node: Node) -> bool:
+    inner = (x for function in node.op.functions for x in function.all_nodes())
+    return isinstance(node.op, While) or any(isinstance(x.op, While) for x in inner)
+
+
+def has_list(values: Sequence[Value]) -> bool:
     return any(value.type.dtype is dtypes.variant for value in values)
 
 

@@ -58,7 +58,7 @@ class PureLowering(Lowering):
         """The graph's results. A handle among the parameters is given its variable's value."""
         graph = self._graph
         odd = {value.type.dtype.name for value in graph.outputs if not value.type.dtype.is_plain}
-        if odd or first_host_node(graph) or graph.needs_group:
+        if odd or first_host_node(graph, passes_lists=False) or graph.needs_group:
             results = [f"its {name} results" for name in sorted(odd)]
             raise self._refusal(", ".join([*_host_ops(graph), *results]))
         for number, op in enumerate(self._draws):

@@ -22,14 +22,21 @@ def merge_common(graph: Graph) -> Graph:
 
     def merge(editor: Editor, node: Node) -> Sequence[Value] | None:
         op = node.op
-        if op.effect is not Effect.PURE or op.needs_client or op.needs_group:
-            return None
         if op not in keys:
-            keys[op] = (op.name, *((name, _key(value)) for name, value in op.attrs.items()))
+            keys[op] = op_key(op)
+        if keys[op] is None:
+            return None
         first = seen.setdefault((keys[op], node.device, *node.inputs), node)
         return None if first is node else first.outputs
 
     return rewrite(graph, merge)
+
+
+def op_key(op: Op) -> Hashable:
+    """Equal for ops that give the same results for the same inputs. None if two runs may differ."""
+    if op.effect is not Effect.PURE or op.needs_client or op.needs_group:
+        return None
+    return (op.name, *((name, _key(value)) for name, value in op.attrs.items()))
 
 
 def _key(attr: Any) -> Hashable:

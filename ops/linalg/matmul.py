@@ -32,6 +32,9 @@ def adjoint(matrices: Array) -> Array:
 
 
 def _multiply(xp: Namespace, a: Array, b: Array) -> Array:
+    if xp.compiled and a.shape[-1] == 1 and a.dtype.name in ("float32", "float64"):
+        # An outer product fuses with its user. Its sums of one term start from 0, like any other.
+        return a * b + 0
     # NumPy has BLAS only for 32 bits and more. XLA widens by itself where it needs to.
     return xp.matmul(a, b) if xp.compiled else xp.matmul(widen(a), widen(b))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -87,7 +88,7 @@ class ListOp(Op):
 
     element_dtype: DType
     checked: tuple[str, ...] = ("input_handle",)
-    static: ClassVar[tuple[str, ...]] = ("element_shape", "num_elements", "max_num_elements")
+    static: ClassVar[tuple[str, ...]] = ("element_shape", "max_num_elements")
 
     def element_type(self, handle: TensorType, spec: TensorType | None = None) -> TensorType:
         """All that a list's type and a stated shape say about its elements."""
@@ -139,7 +140,8 @@ class EmptyTensorList(NewList):
     def lower(self, xp: Namespace, element_shape: Array, capacity: Array) -> StackedList:
         if capacity >= 0:
             raise NeedsHost("the list has a greatest length")
-        return StackedList.blank(xp, self.element_dtype, decode_shape(element_shape), 0)
+        empty = StackedList.blank(xp, self.element_dtype, decode_shape(element_shape), 0)
+        return replace(empty, greatest=0)
 
 
 @register_op(
@@ -150,13 +152,21 @@ class EmptyTensorList(NewList):
 class TensorListReserve(NewList):
     """A list of this many unset elements."""
 
+    checked = ("element_shape", "num_elements")
+    hinted = ("num_elements",)
+
     def kernel(self, xp: Namespace, element_shape: Array, count: Array) -> TensorList:
         return TensorList(self.element_dtype, decode_shape(element_shape), as_length(count))
 
     def lower(self, xp: Namespace, element_shape: Array, count: Array) -> StackedList:
-        return StackedList.blank(
-            xp, self.element_dtype, decode_shape(element_shape), as_length(count)
-        )
+        length = as_length(count) if xp.is_known(count) else 0
+        blank = StackedList.blank(xp, self.element_dtype, decode_shape(element_shape), length)
+        if xp.is_known(count):
+            return blank
+        if (room := xp.reservations.bound_on(count)) is not None:
+            return replace(blank, length=count, room=room)
+        xp.require(count >= 0, lambda count: f"a list cannot have {count} elements", count)
+        return blank.stretched(count, is_final=True)
 
 
 def _read(elements: TensorList, index: int, element_shape: Array) -> Array:
@@ -275,10 +285,6 @@ class TensorListSetItem(ListOp):
 
     batch = leading(0, 2)
 
-    def __init__(self, attrs: dict[str, Any]) -> None:
-        super().__init__(attrs)
-        self.host_only = VARYING if self.resize_if_index_out_of_bounds else None
-
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         handle, index, item = inputs
         index.shape.with_rank(0)
@@ -289,8 +295,10 @@ class TensorListSetItem(ListOp):
         return elements.put(int(index), item)
 
     def lower(self, xp: Namespace, elements: StackedList, index: Array, item: Array) -> StackedList:
-        require_index(xp, index, elements.length)
-        return elements.put(index, item)
+        may_grow = self.resize_if_index_out_of_bounds
+        require_index(xp, index, elements.length, may_grow)
+        written = elements.put(index, item)
+        return written.stretched(index + 1, is_final=False) if may_grow else written
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         handle, index, item = node.inputs
@@ -311,8 +319,7 @@ class TensorListSetItem(ListOp):
 class TensorListResize(Op):
     """The list cut short, or with unset elements added."""
 
-    checked = ("size",)
-    host_only = VARYING
+    checked = hinted = ("size",)
     batch = leading(0)
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
@@ -321,6 +328,11 @@ class TensorListResize(Op):
 
     def kernel(self, xp: Namespace, elements: TensorList, size: Array) -> TensorList:
         return elements.resized(as_length(size))
+
+    def lower(self, xp: Namespace, elements: StackedList, size: Array) -> StackedList:
+        xp.reservations.assume((size >= 0) & (size <= elements.length), "it lengthens a list")
+        length = int(size) if xp.is_known(size) else size
+        return replace(elements, length=length, origin=None, was_cut=True)
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [cut_to(emit, upstream, node.inputs[0])]
@@ -336,6 +348,10 @@ class TensorListLength(NoGradient):
     def kernel(self, xp: Namespace, elements: TensorList) -> Array:
         return elements.length
 
+    def lower(self, xp: Namespace, elements: StackedList) -> Array:
+        length = elements.length
+        return length if isinstance(length, int) else xp.reservations.bounded(length, elements.room)
+
     def batch(self, emit: Builder, node: Batch) -> Any:
         return Shared(node.again(*node.inputs))
 
@@ -346,10 +362,11 @@ class TensorListLength(NoGradient):
 class TensorListElementShape(NoGradient):
     """The shape that the list was made for, with -1 for what is unknown."""
 
-    host_only = "compiled code knows more of that shape than was stated"
-
     def kernel(self, xp: Namespace, elements: TensorList) -> Array:
         return np.array(encode_shape(elements.element_shape))
+
+    def lower(self, xp: Namespace, elements: StackedList) -> Array:
+        return np.array(encode_shape(elements.stated))
 
 
 def stacked_element_shape(emit: Builder, count: Size, sizes: GradValue, dtype: DType) -> GradValue:

@@ -21,6 +21,7 @@ from ..core.base import (
     Gradients,
     GradValue,
     Namespace,
+    NeedsHost,
     Shape,
     TensorType,
     register_op,
@@ -38,6 +39,7 @@ from .items import (
     require_index,
     stated_shape,
 )
+from .packed_value import PackedList
 from .value import TensorList, check_element
 from .variants import UNSET, VariantArray, boxed, of_elements
 
@@ -110,11 +112,13 @@ class TensorListFromTensor(_FromRows):
     def kernel(self, xp: Namespace, tensor: Array, element_shape: Array) -> TensorList:
         stated = decode_shape(element_shape)
         check_element(stated, tensor.shape[1:])
+        if self.element_dtype.is_plain:
+            return PackedList.of_rows(self.element_dtype, tensor, stated)
         return TensorList.of(self.element_dtype, _rows(tensor), stated)
 
     def lower(self, xp: Namespace, tensor: Array, element_shape: Array) -> StackedList:
         blank = StackedList.blank(xp, self.element_dtype, Shape(tensor.shape[1:]), len(tensor))
-        return replace(blank, rows=tensor)
+        return replace(blank, rows=tensor, stated=decode_shape(element_shape))
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         tensor = node.inputs[0]
@@ -144,11 +148,17 @@ class TensorListStack(ListOp):
         if self.num_elements not in (-1, length):
             raise InvalidArgumentError(f"the list has {length} elements, not {self.num_elements}")
 
-    def kernel(self, xp: Namespace, elements: TensorList, element_shape: Array) -> Array:
+    def kernel(self, xp: Namespace, elements: Any, element_shape: Array) -> Array:
         self._check_length(elements.length)
-        return _stacked(elements, elements.elements(), decode_shape(element_shape))
+        stated = decode_shape(element_shape)
+        is_packed = type(elements) is PackedList and type(elements.rows) is np.ndarray
+        if is_packed and stated.is_compatible_with(elements.layout.element_shape):
+            return elements.rows[: elements.length]
+        return _stacked(elements, elements.elements(), stated)
 
     def lower(self, xp: Namespace, elements: StackedList, element_shape: Array) -> Array:
+        if elements.inner:
+            raise NeedsHost("it stacks lists")
         self._check_length(elements.fixed_length())
         return elements.shaped(decode_shape(element_shape)).array()[: elements.length]
 

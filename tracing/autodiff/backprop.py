@@ -238,7 +238,8 @@ class Tape(Layer):
 
 
 # Runs an op that has functions so that it can be differentiated: (op, inputs) -> (outputs, rule).
-Expander = Callable[[Op, Sequence[Tensor]], tuple[list[Tensor], GradientRule]]
+# It is also told which inputs are tracked.
+Expander = Callable[[Op, Sequence[Tensor], tuple[bool, ...]], tuple[list[Tensor], GradientRule]]
 
 
 class Recording:
@@ -264,8 +265,9 @@ class Recording:
             and op.functions
             and any(dtype in _MAY_DIFFERENTIATE for dtype in op.output_dtypes)
         ):
+            tracked = tuple([any(tape.tracks(x) for tape in tapes) for x in inputs])
             with thread_state.changed(context=context, device=device, interceptors=below):
-                outputs, rule = self._expand(op, inputs)
+                outputs, rule = self._expand(op, inputs, tracked)
         else:
             outputs = context.dispatch(below, op, inputs, device, name)
         for tape in tapes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...graph import dtypes
+from ...graph.calls import call_op
 from ...graph.ir import Graph
 from ...graph.shapes import SCALAR
 from ...graph.types import TensorType
@@ -24,17 +25,19 @@ from ..core.engines import new_trace
 from ..core.subgraphs import Flat
 from ..core.traced_list import empty_list
 from . import higher_order
-from .backprop import Record
+from .backprop import GradientRule, Record
 from .cotangents import (
     Gradient,
     MaybeSparse,
     dense,
     gradient_type,
+    is_differentiable,
     present,
 )
 from .gradient_branch import choose_gradients
 from .hidden_ops import relevant_key
 from .higher_order import Flags, ForwardWithResiduals, call, pull_back
+from .kept_values import KeptValues
 from .result_gradients import of_graph_result
 
 Entry = TypeVar("Entry")
@@ -46,19 +49,37 @@ class CallGradient:
 
     def __init__(self, op: Call) -> None:
         self._graph = op.f
+        self._has_loop = higher_order.has_loop(op)
 
-    def forward(self, inputs: Flat) -> list[Tensor]:
-        return call(self._graph.derived(ForwardWithResiduals).graph, inputs)
+    @property
+    def reads(self) -> dict[int, int]:
+        reads = self._graph.derived(ForwardWithResiduals).reads
+        return {len(self._graph.outputs) + k: position for k, position in reads.items()}
 
-    def backward(self, node: Record, upstream: Sequence[Gradient]) -> list[MaybeSparse]:
+    def twin(self, tracked: Flags) -> Graph:
+        hint = [tuple(tracked)] if self._has_loop and any(tracked) else []
+        return self._graph.derived(ForwardWithResiduals, *hint).graph
+
+    def forward(self, inputs: Flat, tracked: Flags = ()) -> list[Tensor]:
+        return call(self.twin(tracked), inputs)
+
+    def backward(
+        self,
+        node: Record,
+        upstream: Sequence[Gradient],
+        kept: KeptValues | None = None,
+        values: Flat = (),
+    ) -> list[MaybeSparse]:
         graph = self._graph
         request = tuple(node.needs), present(upstream), tuple(node.sparse)
         backward, found = graph.derived(_trace_backward, *request, relevant_key(graph, node.asker))
         if not backward.outputs:
             return []
         seeds = [seed for seed in upstream if seed is not None]
-        saved = node.outputs[len(graph.outputs) :]
-        return list(with_tensors(found, call(backward, [*node.inputs, *saved, *seeds])))
+        arguments = [*node.inputs, *node.outputs[len(graph.outputs) :], *seeds]
+        if kept is not None and _is_unobserved():
+            backward, arguments = kept.backward(backward), [*arguments, *values]
+        return list(with_tensors(found, call(backward, arguments)))
 
     def of_result(
         self, node: Record, upstream: Sequence[Gradient], result: int, totals: Mapping[int, Tensor]
@@ -71,6 +92,42 @@ class CallGradient:
         seeds = [seed for seed in upstream if seed is not None]
         saved, value = node.outputs[len(graph.outputs) :], node.outputs[result]
         return call(backward, [*node.inputs, *saved, *seeds, value, *totals.values()])[0]
+
+
+def _is_unobserved() -> bool:
+    """Whether a call now just runs. Nothing can differentiate it, and no pass sees what follows."""
+    return not thread.interceptors and not isinstance(thread.context, TracingContext)
+
+
+@higher_order.expand.register(Call)
+def _expand_call(op: Call, inputs: Flat, tracked: Flags) -> tuple[list[Tensor], GradientRule]:
+    """The kept values are no outputs of the record, so no gradient has to flow through them."""
+    gradient = CallGradient(op)
+    kept = op.f.derived(_kept_values, tracked) if _is_unobserved() else None
+    if kept is None:
+        return gradient.forward(inputs, tracked), higher_order.rule_for(op)
+    outputs = call(kept.forward, inputs)
+    values = [outputs[position] for position in kept.positions]
+
+    def rule(emit: Any, node: Record, *upstream: Gradient) -> list[MaybeSparse]:
+        return gradient.backward(node, upstream, kept, values)
+
+    return outputs[: len(gradient.twin(tracked).outputs)], rule
+
+
+def _kept_values(graph: Graph, tracked: Flags) -> KeptValues | None:
+    """What is needed for the gradients of all results, with respect to all that is tracked."""
+    twin, width = CallGradient(graph.derived(call_op)).twin(tracked), len(graph.outputs)
+    given = tuple(
+        i < width and x.type.dtype is not dtypes.resource and is_differentiable(x.type)
+        for i, x in enumerate(twin.outputs)
+    )
+    try:
+        expected, _ = graph.derived(_trace_backward, tracked, given, tracked, None)
+    except Exception:
+        return None  # It is raised again if that gradient is ever asked for.
+    kept = KeptValues(twin, width, expected)
+    return kept if kept.positions else None
 
 
 def _backward_parameters(
@@ -126,7 +183,17 @@ class BranchGradient:
         start = self._width + sum(len(saving.types) for saving in self._savings[:index])
         return entries[start : start + len(self._savings[index].types)]
 
-    def forward(self, inputs: Flat) -> list[Tensor]:
+    @property
+    def reads(self) -> dict[int, int]:
+        """Where a branch is not taken, its saved values are fillers and may be anything."""
+        everything = range(self._width + sum(len(saving.types) for saving in self._savings))
+        return {
+            self._saved_by(index, everything)[k]: 1 + position
+            for index, saving in enumerate(self._savings)
+            for k, position in saving.reads.items()
+        }
+
+    def forward(self, inputs: Flat, tracked: Flags = ()) -> list[Tensor]:
         if not any(saving.types for saving in self._savings):
             return thread.context.apply(self._op, inputs)
 

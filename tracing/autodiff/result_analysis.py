@@ -90,15 +90,15 @@ def downstream_of_result(graph: Graph, result: int) -> set[Value]:
 def _downstream_of_result(graph: Graph, result: int) -> set[Value]:
     origins = graph.derived(_origins, result)
     siblings = [x.node.outputs[i] for x in origins for i in dependent_results(x.node.op, x.index)]
-    return _downstream(graph, [*origins, *siblings])
+    return downstream(graph, [*origins, *siblings])
 
 
 def _reached(graph: Graph, start: Iterable[Value]) -> set[int]:
-    values = _downstream(graph, start)
+    values = downstream(graph, start)
     return {i for i, value in enumerate(graph.outputs) if value in values}
 
 
-def _downstream(graph: Graph, start: Iterable[Value]) -> set[Value]:
+def downstream(graph: Graph, start: Iterable[Value]) -> set[Value]:
     found = set(start)
     for node in graph.nodes:
         if not blocks_gradient(node.op) and not found.isdisjoint(node.inputs):

@@ -77,7 +77,7 @@ def _fits_a_module(node: Node) -> bool:
     types = [value.type for value in [*node.inputs, *node.outputs]]
     return (
         op.effect is Effect.PURE
-        and host_reason(node) is None
+        and host_reason(node, passes_lists=False) is None
         and all(type_.dtype.is_plain and type_.shape.is_fully_defined() for type_ in types)
         and all(is_constant(node.inputs[i].node) for i in op.positions(op.checked + op.static))
         and op.portable
