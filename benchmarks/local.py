@@ -51,6 +51,7 @@ ROWS = [
     Row("Training step, MLP 784-512-512-10", ("train", "large_mlp"), EVERY_PEER, 1.05),
     Row("Training step, three convolutions", ("train", "cnn"), EVERY_PEER, 0.9),
     Row("Training step, 2-layer transformer", ("train", "transformer"), EVERY_PEER, 1.05),
+    Row("Shuffling, casting and batching 60,000 images", ("pipeline",), (TENSORFLOW,), 1, 1),
 ]
 
 contender = functools.cache(Contender)

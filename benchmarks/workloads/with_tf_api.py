@@ -1,5 +1,6 @@
 """The workloads in TensorFlow's API, for TensorFlow and for funcgraph alike."""
 
+import collections
 import functools
 import itertools
 import json
@@ -195,6 +196,13 @@ class Workloads:
 
         norms = self.function(lambda x, labels: tf.vectorized_map(norm, (x, labels)))
         return lambda: norms(x, labels)
+
+    def pipeline(self):
+        """One pass. The seed makes both libraries end on the same batch."""
+        tf, images = self.tf, np.random.default_rng(0).integers(0, 256, (60_000, 28, 28), np.uint8)
+        shuffled = tf.data.Dataset.from_tensor_slices(images).shuffle(10_000, seed=1)
+        batches = shuffled.map(lambda image: tf.cast(image, tf.float32) / 255).batch(100)
+        return lambda: collections.deque(batches, maxlen=1)[0]
 
     def infer(self, folder):
         """`folder` holds `model`, `inputs.npz`, and a `case.json` with tags and a signature."""

@@ -154,7 +154,8 @@ class Grouping(Transformations):
 
     def unbatch(self, name: str | None = None) -> Dataset:
         """The rows of each element."""
-        return self._as_rows(unbatched_spec(self.element_spec), batching.Unbatch, self._rows())
+        rows = self._rows() if Layout(self.element_spec).is_dense else None
+        return self._as_rows(unbatched_spec(self.element_spec), batching.Unbatch, rows)
 
     def _rows(self) -> int | None:
         """The size of the elements' first axis, if it is known."""

@@ -153,7 +153,7 @@ class Transformations(Sources):
         """These elements, and then those of another dataset."""
         inputs = [self, require_dataset(dataset)]
         spec = joined_spec([x.element_spec for x in inputs], "The datasets' elements")
-        return dataset_of(spec, combining.Concatenate, handles_of(inputs), inputs=inputs)
+        return dataset_of(spec, combining.concatenated, handles_of(inputs), inputs=inputs)
 
     def rejection_resample(
         self,

@@ -123,7 +123,7 @@ PIPELINES = {
     "rows that broadcast": lambda tf, D: (
         D.from_tensor_slices(([[1, 2], [3, 4]], [10, 20])).map(lambda x, y: x + y).batch(2)
     ),
-    "constants that broadcast": lambda tf, D: D.range(4).map(lambda x: x + [1, 2]).batch(2),
+    "constants that broadcast": lambda tf, D: D.range(4).map(lambda x: tf.add(x, [1, 2])).batch(2),
     "constant result": lambda tf, D: D.range(3).map(lambda x: (x, 1)).batch(2),
     "reduction in a map": lambda tf, D: D.from_tensor_slices(IMAGES).map(tf.reduce_max).batch(5),
     "reshapes in a map": lambda tf, D: (

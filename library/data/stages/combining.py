@@ -50,12 +50,23 @@ class Concatenate(_Combining):
         counts = self.cardinalities()
         return INFINITE if INFINITE in counts else UNKNOWN if UNKNOWN in counts else sum(counts)
 
+    def start(self) -> None:
+        super().start()
+        self.turn = 0
+
     def next(self) -> Element | None:
-        for place, source in enumerate(self.sources):
-            if source is not None and (element := source.next()) is not None:
+        while self.turn < len(self.sources):
+            if (element := self.sources[self.turn].next()) is not None:
                 return element  # type: ignore[no-any-return]
-            self.sources[place] = None
+            self.sources[self.turn] = None
+            self.turn += 1
         return None
+
+
+def concatenated(stages: Sequence[Stage]) -> Stage:
+    """One flat stage, so that concatenating in a loop does not nest ever deeper."""
+    groups = (x.inputs if isinstance(x, Concatenate) else [x] for x in stages)
+    return Concatenate([stage for group in groups for stage in group])
 
 
 @dataclass(eq=False, repr=False)

@@ -8,6 +8,7 @@ import contextlib
 import os
 import threading
 import time
+import traceback
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -98,21 +99,21 @@ class _Workers:
 
     def _fill_slot(self) -> bool:
         slot: list[Any] = [_PENDING]
-        outcome: Any
         try:
             with self._reading:
                 with self._changed:
                     self._changed.wait_for(self._may_go_on)
                     if self._is_over:
+                        self._source = Stage()  # Let go of it, so that its own threads end too.
                         return False
                     self.slots.append(slot)
-                if (outcome := self._source.next()) is None:
+                if (element := self._source.next()) is None:
                     self._is_over = True
-            outcome = None if outcome is None else self._work(outcome)
+            slot[0] = None if element is None else self._work(element)
         except BaseException as error:
-            outcome = error
+            traceback.clear_frames(error.__traceback__)  # Or they would keep the source alive.
+            slot[0] = error
         with self._changed:
-            slot[0] = outcome
             self._changed.notify_all()
         return True
 

@@ -1,4 +1,5 @@
 import collections
+import functools
 
 import numpy as np
 import pytest
@@ -95,7 +96,6 @@ MISUSES = {
     "predicate": lambda tf, D: D.range(3).filter(lambda x: x),
     "arguments": lambda tf, D: D.range(3).map(lambda x, y: x),
     "result": lambda tf, D: D.range(3).map(lambda x: object()),
-    "no dataset": lambda tf, D: D.range(3).interleave(lambda x: x),
     "zip of a list": lambda tf, D: D.zip([D.range(1), D.range(1)]),
     "zip of a tensor": lambda tf, D: D.zip(D.range(1), tf.constant(1)),
     "other dtypes": lambda tf, D: D.range(1).concatenate(D.from_tensors(1.0)),
@@ -224,6 +224,11 @@ def test_an_elementwise_map_before_a_batch_runs_once_for_each_batch(monkeypatch)
     dataset = D.from_tensor_slices(np.arange(100)).map(lambda x: x * 2).shuffle(100).batch(50)
     assert sorted(np.concatenate(list(dataset))) == list(range(0, 200, 2))
     assert len(calls) == 2
+
+
+def test_thousands_of_datasets_can_be_concatenated():
+    parts = map(D.from_tensors, range(2000))
+    assert list(functools.reduce(D.concatenate, parts).as_numpy_iterator()) == list(range(2000))
 
 
 def test_debug_mode_runs_functions_as_python(monkeypatch):

@@ -1,4 +1,3 @@
-import gc
 import signal
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 import funcgraph as fg
 
 D = fg.data.Dataset
-PATIENCE = 60
+PATIENCE = 20
 NUMBER = fg.TensorSpec([], fg.int64)
 
 
@@ -75,13 +74,8 @@ def test_a_dropped_iterator_ends_its_threads(fails):
         assert fails
     started = workers() - before
     del iterator
-    for _ in range(PATIENCE * 10):
-        if fails:
-            gc.collect()  # An error's traceback holds on to what it came through.
-        for thread in list(workers() & started)[:1]:
-            thread.join(0.1)
-        if not workers() & started:
-            break
+    for thread in started:
+        thread.join(PATIENCE)
     assert started
     assert not workers() & started
 
