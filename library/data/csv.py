@@ -111,7 +111,7 @@ def make_csv_dataset(
             raise ValueError("Files without a header need column_names.")
         column_names = _names_in(files, encoding)
     if repeated := [name for name, n in collections.Counter(column_names).items() if n > 1]:
-        raise ValueError(f"The names of columns must differ, but {repeated} are repeated.")
+        raise ValueError(f"The columns are named {list(column_names)}, which repeats {repeated}.")
     chosen = _positions(select_columns, column_names)
     names = [column_names[position] for position in chosen]
     if column_defaults is None:
@@ -176,8 +176,7 @@ def _rows(files: Sequence[CsvRows], has_header: bool, width: int) -> Iterator[li
     for file in files:
         for record in itertools.islice(file.records(), int(has_header), None):
             if len(fields := file.fields(record)) != width:
-                found = f"expected {width} fields, but {record[0][:80]!r} has {len(fields)}"
-                raise ValueError(file.problem(record[1], found).message)
+                raise ValueError(file.miscount(record, width, len(fields)).message)
             yield fields
 
 

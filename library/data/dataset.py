@@ -146,7 +146,7 @@ class Dataset(Grouping):
     def __len__(self) -> int:
         if not executing_eagerly():
             raise TypeError("While a function is traced, use dataset.cardinality().")
-        if (count := int(self.cardinality())) < 0:
+        if (count := int(self.cardinality().numpy())) < 0:
             raise TypeError(
                 f"The dataset's length is {'infinite' if count == INFINITE else 'unknown'}."
             )

@@ -98,7 +98,7 @@ class Layout:
         return {"output_types": self.dtypes, "output_shapes": [x.shape for x in self.flat_specs]}
 
     def encode(self, element: Any) -> list[Tensor]:
-        tensors = []
+        tensors: list[Tensor] = []
         for spec, value in zip(self.leaves, leaves(element), strict=True):
             is_batchable = isinstance(spec, BatchableTypeSpec)
             tensors += spec._to_tensor_list(value) if is_batchable else nest.flatten(value)

@@ -154,7 +154,9 @@ class Grouping(Transformations):
 
     def unbatch(self, name: str | None = None) -> Dataset:
         """The rows of each element."""
-        rows = self._rows() if Layout(self.element_spec).is_dense else None
+        # As in TensorFlow, sparse tensors alone leave the cardinality unknown.
+        is_sparse = all(isinstance(x, SparseTensorSpec) for x in leaves(self.element_spec))
+        rows = None if is_sparse else self._rows()
         return self._as_rows(unbatched_spec(self.element_spec), batching.Unbatch, rows)
 
     def _rows(self) -> int | None:
@@ -226,7 +228,7 @@ def _ragged_spec(spec: Any, splits_dtype: Any) -> Any:
 
 
 def _as_ragged(spec: Any, value: Any) -> Any:
-    if not (isinstance(value, Tensor) and getattr(spec, "ragged_rank", 0)):
+    if not (isinstance(value, Tensor) and isinstance(spec, RaggedTensorSpec) and spec.ragged_rank):
         return value
     return RaggedTensor.from_tensor(
         value, ragged_rank=spec.ragged_rank, row_splits_dtype=spec.row_splits_dtype

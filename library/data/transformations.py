@@ -164,4 +164,4 @@ class Transformations(Sources):
         name: str | None = None,
     ) -> Dataset:
         """Pairs of a class and an element, with some dropped so that classes have these shares."""
-        return resampling.resampled(self, class_func, target_dist, initial_dist, seed)
+        return resampling.resampled(self, class_func, target_dist, initial_dist, seed)  # type: ignore[no-any-return]

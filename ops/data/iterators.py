@@ -68,7 +68,7 @@ class DatasetCall(OnDatasets, PyFunc):
 
     output_shapes: tuple[Shape, ...]
 
-    checked = ()
+    checked = ()  # type: ignore[assignment]
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         return list(map(TensorType, self.Tout, self.output_shapes))

@@ -15,7 +15,8 @@ from ...graph.dtypes import DType
 from ...graph.locations import user_location
 from ..guards.values import is_a
 from ..hooks import builtins  # noqa: F401  (The models that these build on.)
-from ..hooks.calls import MODELS, call_ours, call_unseen, model
+from ..hooks.calls import MODELS, call_ours, call_unseen, callee, model
+from .expressions import choice, truth
 from .iterables import is_stream, length_of
 from .mode import is_converting
 
@@ -111,3 +112,37 @@ def _extreme(op_name: str, *args: Any) -> Tensor:
 
 overload(min, _compares_tensors)(functools.partial(_extreme, "Min"))
 overload(max, _compares_tensors)(functools.partial(_extreme, "Max"))
+
+
+def _is_dataset(value: Any) -> bool:
+    return is_stream(value) and hasattr(value, "reduce")
+
+
+def _takes_a_dataset(*args: Any) -> bool:
+    return 0 < len(args) <= 2 and _is_dataset(args[-1])
+
+
+@overload(next, lambda *args: len(args) == 2 and is_stream(args[0]))
+def _next(iterator: Any, default: Any) -> Any:
+    optional = iterator.get_next_as_optional()
+    return choice(optional.has_value(), optional.get_value, lambda: default)
+
+
+def _on_elements(method: str, function: Any, dataset: Any) -> Any:
+    """Python's built-ins hand on each element whole, where a dataset would unpack a tuple."""
+    if function is None:
+        function = truth
+    boxed = type(dataset.element_spec) is tuple
+    return getattr(dataset, method)(lambda *x: callee(function)(x if boxed else x[0]))
+
+
+def _quantified(op_name: str, initial: bool, dataset: Any) -> Any:
+    return dataset.reduce(initial, lambda found, x: getattr(emit, op_name)(found, truth(x)))
+
+
+overload(map, _takes_a_dataset)(functools.partial(_on_elements, "map"))
+overload(filter, _takes_a_dataset)(functools.partial(_on_elements, "filter"))
+overload(any, _takes_a_dataset)(functools.partial(_quantified, "LogicalOr", False))
+overload(all, _takes_a_dataset)(functools.partial(_quantified, "LogicalAnd", True))
+overload(enumerate, lambda *args: any(map(_is_dataset, args[:1])))(lambda x, *y: x.enumerate(*y))
+overload(zip, lambda *args: set(map(_is_dataset, args)) == {True})(lambda *x: x[0].zip(x))

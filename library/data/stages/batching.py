@@ -65,7 +65,7 @@ class PaddedBatch(Batch):
 
     def stacked(self, component: int, values: Sequence[Array]) -> Array:
         sizes = _padded_sizes(self, values, self.shapes[component])
-        batch = np.full((len(values), *sizes), self.fillers[component], values[0].dtype)
+        batch: Array = np.full((len(values), *sizes), self.fillers[component], values[0].dtype)
         for place, value in enumerate(values):
             batch[(place, *map(slice, value.shape), ...)] = value
         return batch
@@ -143,7 +143,8 @@ class Rebatch(Transform):
         self.turn = 0
 
     def next(self) -> Element | None:
-        rows, parts = self.rows, []
+        rows = self.rows
+        parts: list[Element] = []
         assert isinstance(rows, Unbatch)
         missing = self.sizes[self.turn]
         self.turn = (self.turn + 1) % len(self.sizes)

@@ -90,11 +90,7 @@ class CsvRows(FileReader):
         elif self.excluded:
             columns = [x for x in columns if x not in self.excluded]
         if len(columns) != len(self.defaults):
-            raise self.problem(
-                line,
-                f"expected {len(self.defaults)} fields, but {record[0][:80]!r} has {len(columns)} "
-                f"with the delimiter {self.delimiter!r}",
-            )
+            raise self.miscount(record, len(self.defaults), len(columns))
         return QUIET_NUMPY.copy().run(self._values, fields, columns, line)
 
     def _values(self, fields: list[bytes], columns: Sequence[int], line: int) -> Element:
@@ -111,6 +107,13 @@ class CsvRows(FileReader):
             else:
                 raise self.problem(line, f"field {column} is required, but is missing")
         return values
+
+    def miscount(self, record: Record, expected: int, found: int) -> InvalidArgumentError:
+        text, line = record
+        if not text.strip():
+            return self.problem(line, "it is blank, and so lacks a row's fields")
+        counts = f"expected {expected} fields, but {text[:80]!r} has {found}"
+        return self.problem(line, f"{counts} when field_delim is {self.delimiter!r}")
 
     def problem(self, line: int, text: str) -> InvalidArgumentError:
         return InvalidArgumentError(f"{os.fsdecode(self.path)}, line {line}: {text}.")

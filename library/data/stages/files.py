@@ -61,18 +61,22 @@ class FileReader(Stage):
         self._records: Iterator[Any] | None = None
 
     def next(self) -> Element | None:
-        if self.has_ended:
-            return None
-        self.has_ended = True  # Unless a record comes.
         try:
-            if self._records is None:
-                self._records = itertools.islice(self.records(), self.count, None)
-            if (record := next(self._records, None)) is None:
-                return None
-            self.count, self.has_ended = self.count + 1, False
-            return self.parse(record)
+            record = None if self.has_ended else self._next_record()
+            return None if record is None else self.parse(record)
         except OpError as error:
             raise at_line(error, self.location) from None
+
+    def _next_record(self) -> Any:
+        records, self._records = self._records, None  # After Ctrl-C, the file is opened again.
+        try:
+            records = records or itertools.islice(self.records(), self.count, None)
+            record = next(records, None)
+        except OpError:
+            self.has_ended = True
+            raise
+        self.count, self.has_ended, self._records = self.count + 1, record is None, records
+        return record
 
 
 class TextLines(FileReader):

@@ -102,7 +102,7 @@ class GraphFunction(Function):
     @functools.cached_property
     def batched(self) -> Function | None:
         graph = self._graph.derived(_batched_graph) if self.is_total else None
-        return graph and GraphFunction(graph, self._captures)
+        return None if graph is None else GraphFunction(graph, self._captures)
 
 
 def _is_total(graph: Graph) -> bool:

@@ -14,6 +14,7 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from google.protobuf import empty_pb2, unknown_fields
@@ -141,7 +142,7 @@ class Folder(Store):
     def _metadata(self) -> tuple[str, int]:
         data = read_bytes(os.path.join(self.path, _METADATA), "saved dataset's metadata")
         try:
-            found = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data))
+            found: Any = unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(data))
             fields = {field.field_number: field.data for field in found}
             run = os.path.basename(fields[_RUN].decode())
         except (DecodeError, KeyError, AttributeError, UnicodeError):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -83,6 +85,20 @@ def test_a_loop_gives_and_takes_what_pythons_would(loop):
         assert observed(traced, length) == observed(loop, length)
 
 
+def test_built_in_functions_take_datasets():
+    def program(dataset, iterator):
+        pairs = zip(dataset, map(lambda x: x * 10, dataset))  # noqa: B905, C417
+        numbered = enumerate(filter(lambda pair: pair[0] > 0, pairs))
+        total = int64(0)
+        for position, (a, b) in numbered:
+            total += position * (a + b)
+        defaults = [next(iterator, int64(-1)) for _ in range(2)]
+        return total, any(dataset), all(dataset), *defaults
+
+    for function in (program, fg.function(program)):
+        assert function(D.range(4), iter(D.range(7, 8))) == (88, True, False, 7, -1)
+
+
 def test_maximum_iterations_takes_no_element_too_many():
     @fg.function
     def some(iterator):
@@ -158,7 +174,7 @@ def test_stages_and_the_function_see_each_others_writes():
     assert program() == (23, 12, 14, 14)
 
 
-def test_a_training_loop_keeps_its_step_compiled(tmp_path):
+def test_a_training_loop_keeps_its_step_compiled():
     weight = fg.Variable(fg.zeros([64, 64]))
 
     def train(dataset):
@@ -174,6 +190,7 @@ def test_a_training_loop_keeps_its_step_compiled(tmp_path):
     with fg.profile() as profile:
         fg.function(train)(batches)
     np.testing.assert_allclose(weight, expected, 1e-5)
+    assert re.search(r"xla +while_body\S* +3 ", str(profile))
     assert "MatMul" not in str(profile)
 
 
