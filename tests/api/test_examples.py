@@ -8,8 +8,9 @@ import pytest
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def run(name):
-    result = subprocess.run([sys.executable, EXAMPLES / name], capture_output=True, text=True)
+def run(name, *arguments, launcher=()):
+    command = [sys.executable, *launcher, EXAMPLES / name, *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -28,6 +29,16 @@ def test_parameter_server_survives_the_loss_of_a_worker():
     output = run("parameter_server.py")
     assert "Replacing task 2" in output
     assert float(output.split()[-1]) < 1e-3
+
+
+@pytest.mark.slow
+def test_keras_program_trains_logs_resumes_and_runs_on_a_worker(tmp_path):
+    launcher = "-m", "funcgraph", "exec"
+    first, second = (run("keras_digits.py", tmp_path, launcher=launcher) for _ in range(2))
+    assert ("Resuming" in first, "Resuming after epoch 5" in second) == (False, True)
+    assert "Epoch 10/10" in second
+    assert float(re.findall(r"accuracy ([\d.]+)%, computed on /job:worker", second)[0]) > 95
+    assert list(tmp_path.glob("logs/train/events.*"))
 
 
 def test_logging_device_sees_everything():

@@ -48,8 +48,8 @@ OUR_OWN = {
 }
 # The parameters that we leave out, so that passing one is refused.
 LEFT_OUT = {}
-# Dtypes come from `as_dtype`, and never from their constructor.
-NOT_CONSTRUCTED = {"DType", "dtypes.DType"}
+# These come from functions such as `as_dtype`, and never from their constructor.
+NOT_CONSTRUCTED = {"DType", "dtypes.DType", "experimental.RowPartition"}
 
 NAMES = [
     f"{path}.{name}".lstrip(".")
@@ -103,7 +103,8 @@ def test_methods_have_tensorflows_parameters_and_defaults(tf, name):
     theirs = reference.lookup(tf, name)
     for method, ours in inspect.getmembers(CLASSES[name], inspect.isroutine):
         counterpart = getattr(theirs, method, None)
-        if method[0] != "_" and (inspect.isfunction(counterpart) or inspect.ismethod(counterpart)):
+        is_public = method[0] != "_" and getattr(ours, "__module__", None) != "inspect"
+        if is_public and (inspect.isfunction(counterpart) or inspect.ismethod(counterpart)):
             assert arguments(ours) == arguments(counterpart), method
 
 

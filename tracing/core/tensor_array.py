@@ -247,6 +247,10 @@ class TensorArraySpec(TypeSpec):
     def value_type(self) -> type:
         return TensorArray
 
+    def is_compatible_with(self, other: Any) -> bool:
+        """Whether one array could have both this spec and the other, or that of the other."""
+        return super().is_compatible_with(other)
+
     def most_specific_common_supertype(self, others: Iterable[Any]) -> Self | None:
         """What is known of an array that has this spec or one of the others, or None."""
         others = list(others)
