@@ -12,6 +12,8 @@ ROWS = [
     Row("Jacobian, MLP 256-512-512-256", ("jacobian",), PEERS, 1.1),
     Row("vectorized_map, MLP 256-512-512-10", ("vectorized_map",), PEERS, 1.1),
     Row("Per-example gradient norms, 64-128-128-10", ("gradient_norms",), PEERS, 1.0),
+    Row("Gradient of a 200-step recurrence, width 64", ("recurrence",), (JAX,), 1.2),
+    Row("The same, with a count that changes", ("recurrence_of_any_length",), (JAX,), 1.5),
 ]
 
 if __name__ == "__main__":

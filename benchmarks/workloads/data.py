@@ -7,6 +7,9 @@ import numpy as np
 RATE = 1e-4
 MOMENTUM = 0.9
 LOOP_STEPS = 10_000
+RECURRENCE_STEPS = 200
+# Their mean is 200. The first four calls, whose results are compared, take just that.
+CHANGING_STEPS = [200] * 4 + [200 + sign * gap for gap in range(1, 41) for sign in (1, -1)]
 HEADS = 4
 FOUR_FLOATS = np.arange(4, dtype=np.float32)
 SIXTEEN_FLOATS = np.linspace(0, 1, 16, dtype=np.float32)
@@ -29,6 +32,11 @@ def batch(*shape, seed=1):
     """Features, and one of ten labels for each row."""
     rng = np.random.default_rng(seed)
     return rng.normal(size=shape).astype(np.float32), rng.integers(0, 10, shape[0], np.int32)
+
+
+def recurrence():
+    """A square matrix of weights, and the input that each step adds."""
+    return mlp_weights([64, 64])[0], batch(32, 64)[0]
 
 
 def _cnn():

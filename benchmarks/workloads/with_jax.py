@@ -105,6 +105,21 @@ class Workloads:
         mapped = jax.jit(jax.vmap(self.mlp, (None, 0)))
         return lambda: mapped(weights, x)
 
+    def recurrence(self):
+        weights, x = map(jnp.asarray, data.recurrence())
+
+        def loss(weights, x):
+            def step(state, _):
+                return jnp.tanh(state @ weights + x), None
+
+            return jax.lax.scan(step, x, length=data.RECURRENCE_STEPS)[0].sum()
+
+        gradient = jax.jit(jax.grad(loss))
+        return lambda: gradient(weights, x)
+
+    # JAX has no gradient for a loop whose count is not fixed.
+    recurrence_of_any_length = recurrence
+
     def gradient_norms(self):
         weights, x, labels = self._mlp_on([64, 128, 128, 10], 128)
 

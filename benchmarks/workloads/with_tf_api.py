@@ -185,6 +185,29 @@ class Workloads:
 
         return lambda: mapped(x)
 
+    def _recurrence(self):
+        tf, (weights, x) = self.tf, data.recurrence()
+        weights = tf.Variable(weights)
+
+        @self.function
+        def gradient(x, steps):
+            with tf.GradientTape() as tape:
+                state = x
+                for _ in tf.range(steps):
+                    state = tf.tanh(state @ weights + x)
+                loss = tf.reduce_sum(state)
+            return tape.gradient(loss, weights)
+
+        return functools.partial(gradient, tf.constant(x))
+
+    def recurrence(self):
+        return functools.partial(self._recurrence(), data.RECURRENCE_STEPS)
+
+    def recurrence_of_any_length(self):
+        gradient = self._recurrence()
+        counts = itertools.cycle(map(self.tf.constant, data.CHANGING_STEPS))
+        return lambda: gradient(next(counts))
+
     def gradient_norms(self):
         tf = self.tf
         weights, x, labels = self._mlp_on([64, 128, 128, 10], 128)

@@ -22,6 +22,8 @@ TINY_INPUT = 1 << 12
 FEW_NODES = 8
 # An integer argument with no more elements than this may be a count or a shape.
 FEW_SIZES = 8
+# A loop with lists is compiled at once for so many shapes, and for others when they prove hot.
+FEW_SHAPES = 3
 
 
 def is_trivial(graph: Graph, input_size: int) -> bool:

@@ -34,8 +34,9 @@ from ..host.straight_line import StraightLine
 from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
 from ..xla.list_passing import layout_key
-from ..xla.partition import first_host_node, has_list, host_reason
+from ..xla.partition import first_host_node, has_list, host_reason, is_list_loop
 from .compile_policy import (
+    FEW_SHAPES,
     SMALL_INPUT,
     InterpretUntilHot,
     is_quicker_in_numpy,
@@ -110,7 +111,8 @@ class Program:
         if self._lists and (jit_compile is False or first_host_node(graph, self._passes_lists)):
             self._lists = []
         self._runners: dict[tuple[Any, ...], Executable | Runner] = {}
-        self._stages: dict[Node | None, Stages] = {}
+        self._stages: dict[tuple[Node | None, bool], Stages] = {}
+        self._shapes_of_loops: set[tuple[Any, ...]] = set()
         self._lock = new_lock()
         with _programs_lock:
             _programs.add(self)
@@ -224,11 +226,21 @@ class Program:
                 if size <= SMALL_INPUT:
                     self._report(Divided, whole(graph, on_host=True), _UNTIL_HOT)
                     return InterpretUntilHot(interpreter_of(graph), graph)
-            elif any(map(host_reason, graph.nodes)):
+            elif any(host_reason(node, self._passes_lists) for node in graph.nodes):
                 # Small inputs say nothing of how long a loop takes. But one that fills lists is
                 # slow to compile for each length, while by itself it serves for many.
                 return InterpretUntilHot(self._around(None), graph)
+            elif any(map(is_list_loop, graph.nodes)) and not self._is_among_first(
+                shapes, arguments
+            ):
+                return InterpretUntilHot(self._around(None, passes_lists=False), graph)
         return self._compile(arguments, cells)
+
+    def _is_among_first(self, shapes: Sequence[Any], arguments: Sequence[Any]) -> bool:
+        key = (*shapes, *(np.asarray(arguments[position]).tobytes() for position in self._static))
+        if len(self._shapes_of_loops) < FEW_SHAPES:
+            self._shapes_of_loops.add(key)
+        return key in self._shapes_of_loops
 
     def _may_meet_many_shapes(self) -> bool:
         if self._needs_group:
@@ -258,19 +270,22 @@ class Program:
         sizes = possible_sizes(self.graph)
         return _ForValues(self.graph, sizes, self._function, stages).run if sizes else stages
 
-    def _around(self, obstacle: Node | None, reason: str = "") -> Runner:
-        stages = self._stages.get(obstacle)
+    def _around(self, obstacle: Node | None, reason: str = "", passes_lists: bool = True) -> Runner:
+        key = obstacle, passes_lists and self._passes_lists
+        stages = self._stages.get(key)
         if stages is None:
-            stages = Stages(
-                self.graph, obstacle, self._static, self._runner_of_region, self._passes_lists
-            )
-            self._stages[obstacle] = stages
+            stages = Stages(self.graph, obstacle, self._static, self._runner_of_region, key[1])
+            self._stages[key] = stages
         self._report(Divided, stages.regions, reason, obstacle)
         return stages
 
     def _runner_of_region(self, region: Graph, static: Collection[int]) -> Runner:
         options = {"is_inner": self._is_inner, "passes_lists": self._passes_lists}
-        return Program(region, self._jit_compile, static, self._function, **options).run
+        run = Program(region, self._jit_compile, static, self._function, **options).run
+        if static and any(map(is_list_loop, region.nodes)):
+            # One of those sizes is likely to be the trip count, which need not be compiled in.
+            return _Otherwise(run, region, self._jit_compile, (), self._function, **options).run
+        return run
 
     def _report(self, event: type[Divided | Lowered], *details: Any) -> None:
         if (function := self._function()) is not None:
@@ -299,6 +314,17 @@ class _ForValues(Program):
 
     def _without_xla(self, obstacle: NeedsHost) -> Runner:
         return self._meanwhile
+
+
+class _Otherwise(Program):
+    """Leaves to another runner what it cannot compile whole."""
+
+    def __init__(self, otherwise: Runner, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._otherwise = otherwise
+
+    def _without_xla(self, obstacle: NeedsHost) -> Runner:
+        return self._otherwise
 
 
 class OpProgram(Program):

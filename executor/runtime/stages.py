@@ -10,7 +10,7 @@ from ...graph.regions import is_constant, split
 from ...ops.core.namespace import Namespace
 from ..core.cancellation import stop_if_cancelled
 from ..host.interpreter import Runner, interpreter_of
-from ..xla.partition import host_reason, shape_derived
+from ..xla.partition import host_reason, is_list_loop, shape_derived
 
 
 class Stages:
@@ -28,9 +28,14 @@ class Stages:
         self._constants = {n.outputs[0]: n.op.attrs["value"] for n in graph.nodes if is_constant(n)}
         derived = shape_derived(graph, static)
         self._steps = []
-        self.regions = split(
-            graph, lambda node: node is obstacle or bool(host_reason(node, passes_lists))
-        )
+
+        def is_on_host(node: Node) -> bool | None:
+            if node is obstacle or host_reason(node, passes_lists):
+                return True
+            # A third kind. Apart from what stacks their lists, such loops serve for many lengths.
+            return None if is_list_loop(node) else False
+
+        self.regions = split(graph, is_on_host)
         for region in self.regions:
             known = [position for position, value in enumerate(region.inputs) if value in derived]
             run = interpreter_of(region.body) if region.kind else runner_of(region.body, known)

@@ -198,6 +198,7 @@ def _lower(graph: Graph, types: Sequence[TensorType], static: dict[int, Any]) ->
 
     def trace(*tracers: Any) -> list[Any]:
         xp, given = Lowering(), dict(zip(fed, tracers, strict=True))
+        xp.allow_guesses(graph, {})
         variables = {i: TracedVariable(xp, "variable", t.dtype, given[i]) for i, t in held.items()}
         xp.streams = {stream: variables[i] for i, stream in enumerate(streams, len(types))}
         values = {i: Opaque(i) for i in range(len(types))} | static | given | variables

@@ -68,7 +68,7 @@ class Executable:
     The constructor raises NeedsHost if some node cannot be compiled for these arguments.
     It gives `show` the lowered form, before XLA has it.
 
-    With the rows that are `expected` for some lists, it may guess. If it `has_guesses`, `run` either
+    Given the rows that are `expected` of some lists, it may guess. If it `has_guesses`, `run`
     raises WrongGuess or gives a last result with the rows that each reservation needed.
     """
 

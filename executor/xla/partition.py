@@ -27,10 +27,14 @@ def host_reason(node: Node, passes_lists: bool = True) -> str | None:
 
 def first_host_node(graph: Graph, passes_lists: bool = True) -> Node | None:
     """A node that keeps the graph from being compiled whole. A list within it is no obstacle."""
-    if has_list([*graph.parameters, *graph.outputs]):
-        if not (passes_lists and any(map(_loops, graph.nodes))):
-            return next((node for node in graph.nodes if host_reason(node, False)), None)
+    may_pass = passes_lists and any(map(_loops, graph.nodes))
+    if has_list([*graph.parameters, *graph.outputs]) and not may_pass:
+        return next((node for node in graph.nodes if host_reason(node, passes_lists=False)), None)
     return graph.derived(_first_besides_lists)
+
+
+def is_list_loop(node: Node) -> bool:
+    return has_list([*node.inputs, *node.outputs]) and _loops(node)
 
 
 def _loops(node: Node) -> bool:

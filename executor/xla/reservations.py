@@ -106,7 +106,7 @@ class Reservations:
         self._fail_unless(self._xp.all(ok), otherwise)
 
     def bounded(self, length: Array, most: int) -> Array:
-        """Note that a length is at most this, so that another list of that length needs no guess."""
+        """Note that a length is at most this, so another list of that length needs no guess."""
         length = self._xp.lax.convert_element_type(length, np.int32)
         self._bounds[id(length)] = length, most
         return length

@@ -43,6 +43,13 @@ def solve_within_a_branch_of_a_loop(x):
     return x
 
 
+def solve_under_a_tape(x):
+    with fg.GradientTape() as tape:
+        tape.watch(x)
+        y = solve(x)
+    return y * tape.gradient(y, x)
+
+
 def count_for_ages(x):
     for _ in fg.range(2**30 if x[0] > 0 else 0):
         for _ in fg.range(2**10):
@@ -64,6 +71,7 @@ def solve_in_jax(x):
         (solve, [4]),
         (solve_with_products, [300, 300]),
         (solve_within_a_branch_of_a_loop, [4]),
+        (solve_under_a_tape, [4]),
         (count_for_ages, [4]),
         (solve_in_jax, [4]),
     ],

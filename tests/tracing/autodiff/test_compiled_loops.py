@@ -160,6 +160,23 @@ def test_second_order_stays_compiled(tf, compiled, program, tape_is_traced):
     assert len(list(check_counts(tf, program, [6, 0, 5], tape_is_traced, order=2))) == 3
 
 
+def test_sequences_of_new_lengths_need_no_compiling(compiled):
+    @fg.function(input_signature=[fg.TensorSpec([None, 2], fg.float64)])
+    def slopes(rows):
+        with fg.GradientTape() as tape:
+            tape.watch(rows)
+            products = fg.scan(fg.multiply, rows, fg.ones([2], fg.float64))
+            last = products[-1]
+        return tape.gradient(last, rows)
+
+    totals = set()
+    for length in range(3, 10):
+        rows = np.arange(1.0, 1 + 2 * length).reshape(-1, 2)
+        assert_same(slopes(rows), rows.prod(0) / rows)
+        totals.add(len(compiled))
+    assert len(totals) == 1
+
+
 @pytest.mark.usefixtures("little_room")
 def test_call_that_outgrows_its_lists_writes_and_draws_once():
     def run(jit_compile):
