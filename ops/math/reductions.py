@@ -27,7 +27,7 @@ from ..core.base import (
     register_op,
     shape_of,
 )
-from ..core.batching import along_axes
+from ..core.batching import Batch, along_axes
 from ..core.elementwise import conjugate, widen
 from ..core.namespace import is_zero_like
 from ..core.summation import total
@@ -127,6 +127,16 @@ class Sum(Reduction):
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         return [self.spread(emit, node, upstream)]
+
+    def batch(self, emit: Builder, node: Batch) -> Any:
+        x, axes = node.inputs[0], node.inputs[1].type.value
+        if axes is None or x.shape.rank is None or self.T not in (dtypes.float32, dtypes.float64):
+            return along_axes(self, emit, node)
+        *outer, last = sorted({axis % node.rank(0) + 1 for axis in axes.ravel().tolist()}) or [0]
+        if not outer or last != x.shape.rank - 1:
+            return along_axes(self, emit, node)
+        # XLA adds whole vectors at once, several times faster, while it keeps the last axis.
+        return node.again(node.again(x, outer), [-1])
 
 
 @_reduction("Mean", NUMERIC)
