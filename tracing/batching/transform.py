@@ -13,7 +13,7 @@ from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...graph import dtypes
 from ...graph.evaluation import eval_graph
-from ...graph.ir import Graph, Node
+from ...graph.ir import Graph, Node, Value
 from ...graph.op import NoBatchingRule, Op, Role
 from ...graph.passes.dce import prune
 from ...graph.passes.inlining import inline
@@ -113,7 +113,7 @@ class Batcher:
         results = op.flatten(op.batch(emit, batch))
         return [x.value if isinstance(x, Shared) else Stacked(x) for x in results]
 
-    def _with_stated_shape(self, value: Batched, original: Any) -> Batched:
+    def _with_stated_shape(self, value: Batched, original: Value) -> Batched:
         """Later rules and loops rely on all that was known of the row's shape."""
         if not isinstance(value, Stacked) or value.tensor.dtype is dtypes.variant:
             return value
