@@ -123,7 +123,8 @@ class StridedSliceGrad(Strided):
 
     def batch(self, emit: Builder, node: Batch) -> Any:
         sizes, *bounds, _ = node.inputs
-        whole, indices = sizes, {}
+        whole = sizes
+        indices: dict[int, GradValue] = {}
         if any(node.varies[1:3]):
             indices, bounds = self.row_indices(emit, node, node.results[0])
             is_cut = [axis in indices for axis in range(len(node.results[0]))]
@@ -134,7 +135,7 @@ class StridedSliceGrad(Strided):
             size = as_int32(emit, whole[axis])
             chosen = emit.OneHot(_from_the_front(emit, index, size), size, True, False)
             chosen = moved(emit, at_rank(emit, chosen, len(node.results[0])), -1, axis + 1)
-            result = emit.SelectV2(chosen, result, zeros(np, (), self.T.numpy))
+            result = emit.SelectV2(chosen, result, zeros(Namespace(), (), self.T.numpy))
         return result
 
 
@@ -197,7 +198,7 @@ class Slice(Op):
         starts = node.types[1].elements()
         if starts is None or not node.results[0].is_fully_defined():
             raise NoBatchingRule("the size of its result may differ by row")
-        for axis, (start, length) in enumerate(zip(starts, node.results[0], strict=True)):
+        for axis, (start, length) in enumerate(zip(starts, node.results[0].sizes(), strict=True)):
             if start != 0 or length != x.shape[axis + is_stacked]:
                 places = begin[:, axis, None] + np.arange(length, dtype=begin.dtype.numpy)
                 x, is_stacked = _taken(emit, x, is_stacked, places, axis), True

@@ -67,7 +67,8 @@ class Batch:
         return [self.stacked(i) if i in positions else x for i, x in enumerate(self.inputs)]
 
 
-Rule = Callable[[Op, Builder, Batch], Any]
+# A function that a class can take for its `batch` method.
+Rule = Callable[..., Any]
 
 
 def known_rank(x: GradValue) -> int:

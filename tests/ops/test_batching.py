@@ -8,6 +8,7 @@ import pytest
 import funcgraph as fg
 from funcgraph.graph.op import Op
 from funcgraph.graph.registry import op_type
+from funcgraph.ops.core.elementwise import Binary, Unary
 from support.compare import assert_same
 from support.sample_table import SAMPLES, as_function, fed_arrays, samples
 
@@ -113,16 +114,22 @@ FIRST_OF_EACH_OP = {x.op: x for x in reversed(SAMPLES.values()) if is_repeatable
 
 
 def is_quick(sample):
-    """Of an op that always loops or is compiled for each shape, only the first sample is."""
+    """Whether its op has a rule, and is not compiled for each shape."""
     op = op_type(sample.op)
-    is_cheap = op.batch is not Op.batch and op.kernel is not Op.kernel
-    return is_repeatable(sample) and (is_cheap or sample is FIRST_OF_EACH_OP[sample.op])
+    return op.batch is not Op.batch and op.kernel is not Op.kernel
 
 
-@samples(is_quick)
+def stands_for_its_op(sample):
+    """Of other ops one sample is run, unless it would only compile a shared rule."""
+    op = op_type(sample.op)
+    has_own_rule = op.batch not in (Op.batch, Binary.batch, Unary.batch)
+    return sample is FIRST_OF_EACH_OP[sample.op] and (has_own_rule or op.kernel is not Op.kernel)
+
+
+@samples(lambda sample: is_repeatable(sample) and (is_quick(sample) or stands_for_its_op(sample)))
 def test_batched_op_gives_what_a_loop_gives(sample):
     which = choices(len(fed_arrays(sample)))
-    check(sample, which[-1:] if op_type(sample.op).batch is Op.batch else which)
+    check(sample, which if is_quick(sample) else which[-1:])
 
 
 @pytest.mark.slow

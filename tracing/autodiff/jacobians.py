@@ -30,7 +30,7 @@ def _unit(index: Tensor, sizes: Tensor, dtype: dtypes.DType) -> Tensor:
 
 
 def full(
-    tape: Tape, target: Tensor, sources: Sequence[Tensor], fill: bool, chunk_size: int | None
+    tape: Tape, target: Tensor, sources: Sequence[Tensor], fill: bool, chunk_size: int | None = None
 ) -> list[Gradient]:
     sizes = emit.Shape(target)
 

@@ -23,7 +23,7 @@ from .effects import writes
 from .row_function import RowFunction, TracedRow, run_as_graph, trace_row, try_to_trace_row
 from .row_loop import loop_over_rows, map_over_rows
 from .transform import Batcher
-from .values import Stacked, from_rows, to_rows
+from .values import Batched, Stacked, from_rows, to_rows
 
 # The elements that one value of a chunk may have, unless the results are nearly as large.
 CHUNK_ELEMENTS = 2**23
@@ -99,7 +99,7 @@ def _in_chunks(row: TracedRow, count: Size, row_size: Size, chunk_size: Size | N
         return Batcher(size).stacked_results(row.graph, [Stacked(indices), *row.captures])
 
     if chunk_size == 1 or any(writes(node.op) for node in row.graph.nodes):
-        inputs = [Stacked(emit.Range(0, count, 1)), *row.captures]
+        inputs: list[Batched] = [Stacked(emit.Range(0, count, 1)), *row.captures]
         return [to_rows(x, count) for x in loop_over_rows(row.graph, inputs, count)]
     if chunk_size is None:
         chunk_size = _affordable_rows(row, count, row_size)
