@@ -83,7 +83,7 @@ def hessians(
     with thread_state.name_scope(name or "hessians"):
         for x, slope in zip(xs, gradients(ys, xs, unconnected_gradients="zero"), strict=True):
             tape, (end,), starts = _as_tape(traces, [convert_to_tensor(slope)], [identity_of(x)])
-            found += jacobians.full(tape, end, starts, True)
+            found += jacobians.full(tape, end, starts, fill=True, chunk_size=None)
     return found
 
 
