@@ -102,6 +102,12 @@ class Reference:
     def __hash__(self) -> int:
         return id(self._target)
 
+    def __lt__(self, other: Reference) -> bool:
+        """Some order, so that the keys of a dict can be sorted."""
+        if not isinstance(other, Reference):
+            return NotImplemented
+        return id(self._target) < id(other._target)
+
     def __repr__(self) -> str:
         return f"<Reference wrapping {self._target!r}>"
 

@@ -15,6 +15,7 @@ from ...graph import dtypes
 from ...graph.dtypes import DType, as_dtype
 from ...graph.errors import UnimplementedError
 from ...ops.core.base import shape_of
+from ...tracing.core.symbolic import SymbolicTensor
 from ..core.casts import cast
 from ..core.tensors import is_tensor, unwrapped
 
@@ -66,7 +67,10 @@ def zeros_like(
     """Zeros of the input's shape and, by default, its dtype."""
     _refuse_layout(layout)
     x = convert_to_tensor(input)
-    if dtype is None or as_dtype(dtype) is x.dtype:
+    dtype = x.dtype if dtype is None else as_dtype(dtype)
+    # In a trace, zeros that need no input can be the initial value of a variable anywhere.
+    is_constant = isinstance(x, SymbolicTensor) and x.shape.is_fully_defined() and dtype.is_plain
+    if dtype is x.dtype and not is_constant:
         return emit.ZerosLike(x, name=name)
     return zeros(shape_of(emit, x), dtype, name)
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...executor.core.operators import Operand
+from ...executor.eager.variable import Variable
 from ..core.symbolic import SymbolicTensor
 from ..core.traced_list import TracedList
 from ..guards.recorder import Recorder, current
@@ -197,8 +198,11 @@ def extend(container: Any, items: list[Any] | TracedList) -> None:
         recorder.write(slot, [rest.extended(items)])
         return
     kind = container_class(container)
-    is_computed = len(recorder.logs) > 1 and any(map(_is_symbolic, nest.flatten(items)))
-    if id(container) in recorder.lost or (not is_computed and recorder.begin_tally(slot)):
+    added = nest.flatten(items) if len(recorder.logs) > 1 else ()
+    # Variables and modules that are collected under a tensor condition are a lazy build.
+    is_build = recorder.variables_created and any(is_a(x, Variable | nest.Leaf) for x in added)
+    is_state = is_build or any(map(_is_symbolic, added))
+    if id(container) in recorder.lost or (not is_state and recorder.begin_tally(slot)):
         (kind.update if kind is set else kind.extend)(container, items)
         return
     if id(container) in recorder.sources:

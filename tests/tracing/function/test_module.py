@@ -112,3 +112,27 @@ def test_a_traced_method_can_be_decorated_in_place_until_it_is_traced():
     assert scale(fg.constant(3)).numpy() == 7
     with pytest.raises(ValueError, match="too late"):
         Scale.__call__._decorate(lambda method: method)
+
+
+def test_a_list_of_variables_can_be_built_lazily_within_a_tensor_loop():
+    module = fg.Module()
+    module.is_built, module.totals = False, []
+
+    @fg.function
+    def accumulate(count):
+        for step in fg.range(count):
+            if not module.is_built:
+                module.totals.extend(fg.Variable(fg.zeros_like(step) + n) for n in (0, 10))
+                module.is_built = True
+            for total in module.totals:
+                total.assign_add(step)
+
+    for _ in range(3):
+        accumulate(fg.constant(3))
+    assert list(map(int, module.variables)) == [9, 19]
+    assert accumulate.experimental_get_tracing_count() == 2
+
+
+def test_references_to_variables_can_be_sorted():
+    references = [fg.Variable(0).ref() for _ in range(3)]
+    assert sorted(references) == sorted(reversed(references))
