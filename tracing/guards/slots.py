@@ -37,18 +37,20 @@ class Lookup(NamedTuple):
     # The nearest `__getattribute__` that is written in C.
     native: Callable[[Any, str], Any]
     has_dict: bool
-    has_hooks: bool
 
 
 @once_per_object
 def lookup_of(kind: Any) -> Lookup:
     getters = [vars(base).get("__getattribute__") for base in kind.__mro__]
     native = next(x for x in getters if type(x) is WrapperDescriptorType)
-    has_hooks = (
-        find(kind, "__getattribute__") is not native or find(kind, "__getattr__") is not ABSENT
-    )
     has_dict = kind.__dictoffset__ != 0 or native.__objclass__.__name__ == "_local"
-    return Lookup(native, has_dict, has_hooks)
+    return Lookup(native, has_dict)
+
+
+def has_hooks(kind: type) -> bool:
+    """Whether a class computes attributes. It is not cached, since a class can be patched."""
+    is_native = find(kind, "__getattribute__") is lookup_of(kind).native
+    return not is_native or find(kind, "__getattr__") is not ABSENT
 
 
 def _is_word(name: Any) -> bool:
@@ -122,7 +124,7 @@ class Member(Slot):
             descriptor.__delete__(self.owner)
 
     def source(self, value: Any) -> str | None:
-        is_direct = value is not ABSENT and not lookup_of(type(self.owner)).has_hooks
+        is_direct = value is not ABSENT and not has_hooks(type(self.owner))
         return f"{{owner}}.{self.name}" if is_direct and _is_word(self.name) else None
 
 
@@ -142,7 +144,7 @@ class Attribute(Member):
         Item(instance_dict(self.owner), self.name).set(value)
 
     def source(self, value: Any) -> str | None:
-        if value is ABSENT and not lookup_of(type(self.owner)).has_hooks:
+        if value is ABSENT and not has_hooks(type(self.owner)):
             return "{owner}.__dict__.get({name}, ABSENT)"
         return super().source(value)
 

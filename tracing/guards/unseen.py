@@ -234,7 +234,7 @@ class Exposure:
         elif author is Author.FOREIGN and hasattr(kind, "__array__"):
             if not kind.__module__.startswith("jax"):
                 self._recorder.take_image(value)
-        elif self._is_foreign or nest.is_nested(value) or issubclass(kind, _WRAPPERS):
+        elif self._is_foreign or _is_structure(value) or issubclass(kind, _WRAPPERS):
             self._visit_all_of(value)
         else:
             attributes = instance_dict(value) if lookup_of(kind).has_dict else {}
@@ -368,6 +368,11 @@ class _Arguments(_Operands):
             self._pending += (x for _, x in self._recorder.read_entries(value, in_order=False))
         elif nest.is_nested(value) or is_fed(value) or is_a(value, set) or self._is_guessing:
             super()._visit(value)
+
+
+def _is_structure(value: Any) -> bool:
+    """`nest.is_nested`, which would ask a module's `__getattribute__` for its class."""
+    return nest.is_composite(value) if is_a(value, nest.Leaf) else nest.is_nested(value)
 
 
 def _is_test_report(kind: type) -> bool:

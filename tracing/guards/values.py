@@ -100,6 +100,8 @@ def is_atom(value: Any) -> bool:
 def _is_value_class(kind: Any) -> bool:
     if issubclass(kind, _NOT_VALUES) or author_of_class(kind) is Author.USER:
         return False
+    if hasattr(kind, "__wrapped__"):  # A proxy compares as what it wraps does.
+        return False
     has_equality = kind.__eq__ is not object.__eq__ and kind.__hash__ is not None
     is_array = hasattr(kind, "__array__") or issubclass(kind, Operand | Composite)
     return issubclass(kind, np.generic) or (has_equality and not is_array)

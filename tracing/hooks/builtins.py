@@ -75,7 +75,7 @@ family(
     *(object, object.__new__, dict.__new__, list.__new__, set.__new__),
     *(types.SimpleNamespace, functools.partial, types.MethodType),
     *(property, staticmethod, classmethod, contextlib.contextmanager, contextlib.nullcontext),
-    *(dataclasses.dataclass, itertools.repeat),
+    *(dataclasses.dataclass, itertools.repeat, types.FunctionType.__get__),
     *(inspect.Signature.bind, inspect.Signature.bind_partial),
 )(call_maker)
 model(abs, operator.abs)(UNARY["abs"])

@@ -28,6 +28,7 @@ from ..guards.unseen import (
 from ..guards.user_code import Author, author_of, author_of_class, is_immutable_class
 from ..guards.values import ABSENT, INERT, Rest, is_a, is_atom, rest_of
 from ..rewriting.conversion import rewritten
+from .wrapt_calls import call_through_wrapt, is_wrapt_decorated
 
 Function = Callable[..., Any]
 Model = TypeVar("Model", bound=Function)
@@ -104,6 +105,8 @@ def callee(function: Any) -> Any:
         return functools.partial(_call_traced, function)
     if (method := special(function, "__call__")) is not None:
         return method
+    if is_wrapt_decorated(kind):
+        return functools.partial(call_through_wrapt, recorder, callee, function)
     if issubclass(kind, type):
         return functools.partial(instantiate, function)
     return functools.partial(call_unseen, function) if callable(function) else function

@@ -456,3 +456,16 @@ def test_no_object_makes_a_guard_raise_or_recurse():
     holder.part = Awkward()
     holder.part.n = 5
     assert traced().numpy() == 6
+
+
+def test_binding_a_function_by_hand_reads_nothing_of_the_object():
+    def scale(self):
+        return self.rate * 2
+
+    holder = types.SimpleNamespace(rate=1, step=0)
+    traced = fg.function(lambda: scale.__get__(holder, type(holder))())
+    for holder.step in range(3):
+        assert traced().numpy() == 2
+    assert traced.experimental_get_tracing_count() == 1
+    holder.rate = 2
+    assert traced().numpy() == 4
