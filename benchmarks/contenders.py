@@ -8,6 +8,7 @@ import time
 
 OURS = "funcgraph"
 TENSORFLOW, TENSORFLOW_XLA, JAX, TORCH = "TensorFlow", "TensorFlow XLA", "JAX", "PyTorch"
+KERAS_ON = {f"Keras on {name}": name for name in (OURS, TENSORFLOW, JAX)}
 FIRST_RESULTS = 4
 # Long enough for the thread pool of the last contender to stop spinning.
 PAUSE_SECONDS = 0.03
@@ -19,6 +20,11 @@ def _workloads(library):
         return importlib.import_module(f"workloads.{module}").Workloads()
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     os.environ["FUNCGRAPH_CACHE_DIR"] = ""  # A first call is to compile.
+    if library in KERAS_ON:
+        os.environ["KERAS_BACKEND"] = "jax" if KERAS_ON[library] == JAX else "tensorflow"
+        if KERAS_ON[library] == OURS:
+            importlib.import_module("funcgraph").install_as_tensorflow()
+        return importlib.import_module("workloads.with_keras").Workloads()
     tf = importlib.import_module("funcgraph" if library == OURS else "tensorflow")
     shared = importlib.import_module("workloads.with_tf_api")
     return shared.Workloads(tf, jit_compile=library == TENSORFLOW_XLA or None)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from contenders import JAX, OURS, TENSORFLOW, TENSORFLOW_XLA, TORCH, Contender
+from contenders import JAX, KERAS_ON, OURS, TENSORFLOW, TENSORFLOW_XLA, TORCH, Contender
 from timing import report, report_ratio
 
 ROUNDS = 21
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     label: str
     workload: tuple[str, ...]
     peers: tuple[str, ...]
-    limit: float
+    limit: float | None
     # A round makes this many calls, or by default as many as fill ROUND_SECONDS.
     calls: int | None = None
     # Otherwise only the last result of a round is read.
@@ -34,6 +34,12 @@ class Row(NamedTuple):
     tolerance: float = 1e-4
     # For work that is compiled only once it has been repeated.
     warm_up_calls: int = 0
+    ours: str = OURS
+
+
+def fit_row(label, model):
+    ours, *peers = KERAS_ON
+    return Row(f"Keras fit, {label}", ("fit", model), tuple(peers), None, tolerance=1e-3, ours=ours)
 
 
 ROWS = [
@@ -52,6 +58,9 @@ ROWS = [
     Row("Training step, three convolutions", ("train", "cnn"), EVERY_PEER, 0.9),
     Row("Training step, 2-layer transformer", ("train", "transformer"), EVERY_PEER, 1.05),
     Row("Shuffling, casting and batching 60,000 images", ("pipeline",), (TENSORFLOW,), 1, 1),
+    fit_row("MLP 784-128-10", "mlp"),
+    fit_row("two convolutions on 28x28", "convolutions"),
+    fit_row("LSTM(64) over 50 steps", "lstm"),
 ]
 
 contender = functools.cache(Contender)
@@ -68,7 +77,7 @@ def assert_equal(found, expected, tolerance):
 
 
 def measure(row):
-    sides = {library: contender(library) for library in (OURS, *row.peers)}
+    sides = {library: contender(library) for library in (row.ours, *row.peers)}
     ours, *theirs = [side.prepare(*row.workload) for side in sides.values()]
     for results in theirs:
         assert_equal(ours, results, row.tolerance)
@@ -89,7 +98,7 @@ def measure(row):
         for library, side in sides.items():
             times[library].append(side.seconds_per_call(calls[library], row.reads_each))
     best = min(row.peers, key=lambda library: statistics.median(times[library]))
-    return report(row.label, list(zip(times[OURS], times[best], strict=True)), best, row.limit)
+    return report(row.label, list(zip(times[row.ours], times[best], strict=True)), best, row.limit)
 
 
 def measure_models(folder):

@@ -321,14 +321,25 @@ def _hashable(value: Any) -> Any:
     return type(value), repr(value) if isinstance(value, float | np.floating) else value
 
 
+def _with_tensors_cast(rows: Any, dtype: DType) -> Any:
+    if isinstance(rows, list | tuple):
+        return [_with_tensors_cast(row, dtype) for row in rows]
+    is_other = isinstance(rows, Operand) and rows.dtype is not dtype
+    return thread.context.execute("Cast", [rows], {"DstT": dtype})[0] if is_other else rows
+
+
 def convert_to_tensor(
     value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
 ) -> Tensor:
     """A tensor for a tensor, variable, array, Python number, string or nested list of these.
 
     An object with a method `__tf_tensor__(dtype, name)` becomes what that returns.
-    `dtype_hint` is used only if the value can take that dtype.
+    The tensors in a list are cast to `dtype`. `dtype_hint` is used only if the value can take that dtype.
     """
+    if dtype is not None and isinstance(value, list | tuple):
+        first = first_operand(value)
+        if isinstance(first, Operand) and first.dtype is not as_dtype(dtype):
+            value = _with_tensors_cast(value, as_dtype(dtype))
     is_typed = isinstance(first_operand([value]), Operand) if dtype_hint is not None else True
     if dtype is None and not is_typed:
         try:

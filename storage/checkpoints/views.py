@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ...graph.errors import UnimplementedError
 from ...graph.util.files import AnyPath
+from ...tracing.core.call_cache import CachingCallable
 from . import objects
 from .formats import open_checkpoint
 from .waiting import can_be_restored
@@ -18,6 +19,7 @@ Vertex = TypeVar("Vertex")
 
 class SaveType(enum.Enum):
     CHECKPOINT = "checkpoint"
+    SAVEDMODEL = "savedmodel"
 
 
 def breadth_first(
@@ -47,10 +49,12 @@ class TrackableView:
     def children(
         cls, obj: Any, save_type: Any = SaveType.CHECKPOINT, **kwargs: Any
     ) -> dict[str, Any]:
-        """Those that an object holds itself, by name."""
-        if getattr(save_type, "value", save_type) != SaveType.CHECKPOINT.value or kwargs:
-            raise UnimplementedError("A TrackableView shows only what a checkpoint records.")
-        return objects.children_of(obj)
+        """Those that an object holds itself, by name. For a SavedModel, its functions too."""
+        if unknown := kwargs.keys() - {"cache"}:  # TensorFlow's cache changes no result.
+            raise TypeError(f"children() does not take {', '.join(sorted(unknown))}.")
+        if SaveType(getattr(save_type, "value", save_type)) is SaveType.CHECKPOINT:
+            return objects.children_of(obj)
+        return objects.children_of(obj, (*objects.STATEFUL, CachingCallable), "savedmodel")
 
     def descendants(self) -> list[Any]:
         """The root and all that it leads to, breadth first."""

@@ -72,6 +72,7 @@ _BYSTANDERS = (
     *(threading.Event, threading.Barrier, threading.Condition, threading.Thread),
     *(types.CodeType, types.FrameType, types.TracebackType),
 )
+_CODE = (types.FunctionType, type, types.ModuleType, *METHODS)
 _WRAPPERS = (property, staticmethod, classmethod)
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
 _LOOKUPS = {"__getattr__", "__getattribute__"}
@@ -354,9 +355,7 @@ class _Operands(Exposure):
     """Our own functions convert any function that they call."""
 
     def _visit(self, value: Any) -> None:
-        if self._is_guessing or not is_a(
-            value, (types.FunctionType, type, types.ModuleType, *METHODS)
-        ):
+        if self._is_guessing or not is_a(value, _CODE):
             super()._visit(value)
 
 
@@ -411,7 +410,8 @@ def given_to_us(
 ) -> Iterator[None]:
     """For a `with` block in which our own code takes these for tensors, shapes or attrs."""
     with recorder.setting(offered={}):
-        (_Arguments if as_arguments else _Operands)(recorder, _CONVERSIONS).add(values)
+        given = [x for x in values if not is_a(x, _CODE)]
+        (_Arguments if as_arguments else _Operands)(recorder, _CONVERSIONS).add(given)
         try:
             yield
         finally:

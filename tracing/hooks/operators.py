@@ -17,7 +17,7 @@ from ..guards.user_code import Author, author_of_class
 from ..guards.values import ABSENT, ATOMS, INERT, compares_by_identity, is_a, rest_of
 from .calls import call_ours, call_unseen, callee, recording, special
 from .container_methods import extend_by
-from .containers import is_true
+from .containers import hashed, is_true
 
 Binary = Callable[[Any, Any], Any]
 
@@ -25,6 +25,7 @@ _ARITHMETIC = [
     *("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow"),
     *("lshift", "rshift", "and", "or", "xor"),
 ]
+_SET_OPERATORS = (operator.or_, operator.and_, operator.sub, operator.xor)
 _MIRRORS = {"lt": "gt", "le": "ge", "eq": "eq", "ne": "ne", "gt": "lt", "ge": "le"}
 
 
@@ -87,6 +88,12 @@ def _natively(native: Binary, a: Any, b: Any) -> Any:
         type(x) in ATOMS or compares_by_identity(x) for x in (a, b)
     ):
         return native(a, b)
+    if native is operator.or_ and type(a) is dict and type(b) is dict:
+        return recorder.made(dict([*recorder.read_entries(a), *recorder.read_entries(b)]))
+    if native in _SET_OPERATORS and {type(a), type(b)} <= {set, frozenset}:
+        for member in (*recorder.read_elements(a), *recorder.read_elements(b)):
+            hashed(member)
+        return recorder.made(native(a, b))
     parts = [x for x in (a, b) if type(x) is not int]
     is_joined = all(type(x) in (list, tuple) and rest_of(x) is None for x in parts)
     if is_joined and native in (operator.add, operator.iadd, operator.mul):

@@ -16,9 +16,11 @@ MODULES: dict[str, str] = {
     "distribute": "strategies",
     "experimental.dtensor": "dtensor",
     "experimental.numpy": "numpy_functions",
+    "python.data.ops.dataset_ops": "class_names",
     "python.eager.context": "eager_context",
     "python.framework.config": "eager_context",
     "python.framework.sparse_tensor": "class_names",
+    "python.framework.tensor": "class_names",
     "python.ops.linalg.sparse.sparse_csr_matrix_ops": "ops",
     "python.ops.math_ops": "ops",
     "python.ops.ragged.ragged_tensor": "class_names",
@@ -29,4 +31,8 @@ MODULES: dict[str, str] = {
 def prepare_for(package: str) -> None:
     """This package is being imported, or has been, and will find funcgraph as TensorFlow."""
     if package == "keras":
-        importlib.import_module(f"{__name__}.class_names")
+        # A class counts as ours only if the module that it names has been imported.
+        for path in (path for path, module in MODULES.items() if module == "class_names"):
+            importlib.import_module(f"tensorflow.{path}")
+        steps = importlib.import_module(f"{__name__}.keras_steps")
+        vars(importlib.import_module("tensorflow"))["function"] = steps.function

@@ -11,6 +11,7 @@ from funcgraph.tracing.function import module
 from funcgraph.tracing.function.decorator import Function, uses_of
 from funcgraph.tracing.guards.aliases import origin
 
+Tensor, DatasetV2 = fg.Tensor, fg.data.Dataset
 RaggedTensor, SparseTensor = fg.RaggedTensor, fg.SparseTensor
 
 
@@ -28,8 +29,8 @@ def _list_all_concrete_functions(function: Any) -> list[Any]:
     return [trace for _, trace in uses_of(function) if trace is not None]
 
 
-fg.Tensor.__bases__ += (_marker("Tensor", "framework.tensor"),)
-fg.data.Dataset.__bases__ += (_marker("DatasetV2", "data.ops.dataset_ops"),)
+Tensor.__bases__ += (_marker("Tensor", "framework.tensor"),)
+DatasetV2.__bases__ += (_marker("DatasetV2", "data.ops.dataset_ops"),)
 for _kind in (module.Trackable, fg.Variable):
     _kind.__bases__ += (Trackable,)
 RaggedTensor.__module__ = "tensorflow.python.ops.ragged.ragged_tensor"

@@ -34,6 +34,8 @@ class _Exceptions:
     def __init__(self) -> None:
         self.added: dict[str, Any] = {}
         self.hidden: dict[str, Any] = {}
+        # Kept because it may be a property, which would give a new function to trace each time.
+        self.default_signature: Any = None
 
 
 def _exceptions(owner: Any) -> _Exceptions:
@@ -65,7 +67,8 @@ class AutoTrackable(module.Trackable):
         kinds = (*STATEFUL, Trackable, fg.saved_model.Asset)
         if save_type == "savedmodel":
             kinds += SAVED
-            held[DEFAULT_SIGNATURE] = _default_signature(self)
+            exceptions.default_signature = exceptions.default_signature or _default_signature(self)
+            held[DEFAULT_SIGNATURE] = exceptions.default_signature
         pruned = {name: _tracked_part(x, kinds) for name, x in held.items()}
         return {name: x for name, x in pruned.items() if x is not None}
 

@@ -67,3 +67,8 @@ def test_computed_value_is_refused_as_a_source():
 
     with pytest.raises(ValueError, match="computes a new tensor"):
         slope(fg.square, Positive(fg.Variable(0.0)))
+
+
+def test_the_tensors_in_a_list_are_cast_to_the_dtype_that_is_asked_for():
+    packed = fg.convert_to_tensor([[fg.constant(1), 2.5]], fg.float32)
+    assert packed.numpy().tolist() == [[1.0, 2.5]]

@@ -211,3 +211,17 @@ def test_gradients_pass_through_an_optional():
         a, b, _ = fg.experimental.Optional.from_value((x, x * x, 1)).get_value()
         y = a * b
     assert float(tape.gradient(y, x)) == 27
+
+
+def test_an_empty_optional_of_no_type_takes_that_of_a_loops_body():
+    Optional = fg.experimental.Optional
+
+    @fg.function
+    def last_square(count):
+        def body(i, last):
+            return i + 1, Optional.from_value({"square": i * i})
+
+        return fg.while_loop(lambda i, _: i < count, body, [0, Optional.empty(None)])[1]
+
+    assert last_square(fg.constant(4)).get_value()["square"] == 9
+    assert not last_square(fg.constant(0)).has_value()
