@@ -190,9 +190,17 @@ class Context:
         if hasattr(type(value), "__tf_tensor__"):
             return self.convert(tensor_behind(value, dtype), dtype)
         if isinstance(value, list | tuple) and (inner := first_operand(value)) is not None:
-            dtype = dtype or (inner if isinstance(inner, Operand) else tensor_behind(inner)).dtype
+            own = (inner if isinstance(inner, Operand) else tensor_behind(inner)).dtype
+            if (dtype := dtype or own) is not own:  # TensorFlow casts these, and libraries rely on it.
+                value = self._with_tensors_cast(value, dtype)
             return self.execute("Pack", [self.convert(row, dtype, device) for row in value])[0]
         return self.constant(to_array(value, dtype), thread.device if device is None else device)
+
+    def _with_tensors_cast(self, rows: Any, dtype: DType) -> Any:
+        if isinstance(rows, list | tuple):
+            return [self._with_tensors_cast(row, dtype) for row in rows]
+        is_other = isinstance(rows, Operand) and rows.dtype is not dtype
+        return self.execute("Cast", [rows], {"DstT": dtype})[0] if is_other else rows
 
     def _bind(
         self, name: str, inputs: Sequence[Tensor], attrs: Mapping[str, Any]
@@ -321,13 +329,6 @@ def _hashable(value: Any) -> Any:
     return type(value), repr(value) if isinstance(value, float | np.floating) else value
 
 
-def _with_tensors_cast(rows: Any, dtype: DType) -> Any:
-    if isinstance(rows, list | tuple):
-        return [_with_tensors_cast(row, dtype) for row in rows]
-    is_other = isinstance(rows, Operand) and rows.dtype is not dtype
-    return thread.context.execute("Cast", [rows], {"DstT": dtype})[0] if is_other else rows
-
-
 def convert_to_tensor(
     value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
 ) -> Tensor:
@@ -336,10 +337,6 @@ def convert_to_tensor(
     An object with a method `__tf_tensor__(dtype, name)` becomes what that returns.
     The tensors in a list are cast to `dtype`. `dtype_hint` is used only if the value can take that dtype.
     """
-    if dtype is not None and isinstance(value, list | tuple):
-        first = first_operand(value)
-        if isinstance(first, Operand) and first.dtype is not as_dtype(dtype):
-            value = _with_tensors_cast(value, as_dtype(dtype))
     is_typed = isinstance(first_operand([value]), Operand) if dtype_hint is not None else True
     if dtype is None and not is_typed:
         try:

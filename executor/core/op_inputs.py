@@ -69,4 +69,8 @@ def dtype_for(schema: Schema, name: str, value: Any, attrs: Mapping[str, Any]) -
         # An empty list would be float32, but as axes or sizes it is meant to be integers.
         fallback: DType = attr.allowed[0] if attr.default is REQUIRED else attr.default
         return None if dtypes.float32 in attr.allowed else fallback
+    if isinstance(value, list | tuple) and attr.allowed and attr.default is not REQUIRED:
+        first = first_operand(value)
+        if isinstance(first, Operand) and first.dtype not in attr.allowed:
+            return attr.default  # type: ignore[no-any-return]
     return None

@@ -11,7 +11,7 @@ MODULES: dict[str, str] = {
     "__internal__.smart_cond": "internal",
     "__internal__.tracking": "tracking",
     "__internal__.types": "internal",
-    "compat.v1": "scratch_graphs",
+    "compat.v1": "compat_v1",
     "compiler.tf2xla.python.xla": "ops",
     "distribute": "strategies",
     "experimental.dtensor": "dtensor",

@@ -1,4 +1,4 @@
-"""Traces that are made only to learn the shapes of results, and what `compat.v1` has for them."""
+"""Traces that are made only to learn the shapes of results."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,8 +7,6 @@ from typing import Any, Self
 import funcgraph as fg
 from funcgraph.executor.core.thread_state import thread
 from funcgraph.tracing.core.context import TracingContext
-
-__all__ = ["Dimension", "placeholder", "reset_default_graph", "sparse_placeholder"]
 
 
 class FuncGraph(TracingContext):
@@ -21,13 +19,6 @@ class FuncGraph(TracingContext):
                 yield self
         finally:
             self.abandon()
-
-
-class Dimension:
-    """For `isinstance`. The sizes in a shape are plain integers."""
-
-    def __new__(cls, value: Any) -> Self:
-        raise NotImplementedError("Dimension is out of funcgraph's scope. Use an int, or None.")
 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Any:
@@ -44,7 +35,3 @@ def sparse_placeholder(dtype: Any, shape: Any = None, name: str | None = None) -
     """A SparseTensor of placeholders."""
     spec = fg.SparseTensorSpec(shape, dtype)
     return spec._from_components([placeholder(x.dtype, x.shape) for x in spec._component_specs])
-
-
-def reset_default_graph() -> None:
-    """There is no default graph, so nothing is left over."""

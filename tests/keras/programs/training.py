@@ -310,14 +310,14 @@ def with_callbacks():
 
 @case
 def tensorboard():
-    from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
+    from tensorboard.compat.proto.event_pb2 import Event
 
     options = {"histogram_freq": 1, "write_images": True, "update_freq": 1}
     board, data = callbacks.TensorBoard("logs", **options), examples()
     fitted(classifier(), *data, batch_size=10, validation_data=data, callbacks=[board])
     logged = {}
     for path in glob.glob("logs/*/events*"):
-        for event in EventFileLoader(path).Load():
+        for event in map(Event.FromString, tf.data.TFRecordDataset(path).as_numpy_iterator()):
             for value in event.summary.value:
                 logged.setdefault(f"{path.split('/')[1]}/{value.tag}", []).append(event.step)
     return logged

@@ -72,3 +72,4 @@ def test_computed_value_is_refused_as_a_source():
 def test_the_tensors_in_a_list_are_cast_to_the_dtype_that_is_asked_for():
     packed = fg.convert_to_tensor([[fg.constant(1), 2.5]], fg.float32)
     assert packed.numpy().tolist() == [[1.0, 2.5]]
+    assert fg.reshape(packed, [fg.constant(2.0), 1]).shape == [2, 1]
