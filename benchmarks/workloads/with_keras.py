@@ -10,7 +10,8 @@ BATCH, STEPS = 32, 100
 
 def _convolutions():
     blocks = [
-        [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()] for filters in (32, 64)
+        [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()]
+        for filters in (32, 64)
     ]
     return [*blocks[0], layers.BatchNormalization(), *blocks[1], layers.Flatten()]
 

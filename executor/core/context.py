@@ -191,7 +191,9 @@ class Context:
             return self.convert(tensor_behind(value, dtype), dtype)
         if isinstance(value, list | tuple) and (inner := first_operand(value)) is not None:
             own = (inner if isinstance(inner, Operand) else tensor_behind(inner)).dtype
-            if (dtype := dtype or own) is not own:  # TensorFlow casts these, and libraries rely on it.
+            if (
+                dtype := dtype or own
+            ) is not own:  # TensorFlow casts these, and libraries rely on it.
                 value = self._with_tensors_cast(value, dtype)
             return self.execute("Pack", [self.convert(row, dtype, device) for row in value])[0]
         return self.constant(to_array(value, dtype), thread.device if device is None else device)

@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from ...graph.errors import UnimplementedError
 from ...graph.util.files import AnyPath
 from ...tracing.core.call_cache import CachingCallable
 from . import objects

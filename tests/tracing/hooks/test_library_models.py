@@ -46,7 +46,9 @@ def _searched(parts):
     return [parts[parts.index(x)] for x in parts if not inspect.isclass(x)]
 
 
-@pytest.mark.parametrize("route", [_queued, _without_first, _with_operators, _bound, _through_trees, _searched])
+@pytest.mark.parametrize(
+    "route", [_queued, _without_first, _with_operators, _bound, _through_trees, _searched]
+)
 def test_only_what_is_read_of_the_objects_retraces(route):
     parts = [Part(1), Part(2)]
     total = fg.function(lambda: fg.constant(sum(part.scale for part in route(parts))))
