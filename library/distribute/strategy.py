@@ -1,4 +1,4 @@
-"""Strategies, and the contexts in which a thread runs their code. The base classes have one replica.
+"""Strategies, and the contexts in which their code runs. The base classes have one replica.
 
 A thread is in a replica's context, or between the replicas of a strategy (a cross-replica context).
 Outside every scope it is the one replica of the default strategy.

@@ -81,7 +81,7 @@ def _default_signature(owner: Any) -> Any:
 
 
 def _tracked_part(value: Any, kinds: tuple[type, ...]) -> Any:
-    """The value, with None for all in it that is not followed. Subclasses of list and dict aren't."""
+    """The value, with None for all in it that is not followed, such as a subclass of list."""
     if isinstance(value, kinds):
         return value
     if type(value) in (dict, collections.OrderedDict, _DictWrapper):

@@ -10,7 +10,7 @@ from keras import ops
 np.random.seed(0)
 A, B, V, W = floats(3, 3), floats(3, 3), floats(4), floats(4)
 POSITIVE = A @ A.T + np.eye(3, dtype=np.float32)
-IMAGES, SEQUENCES, I, J = floats(2, 4, 4, 3), floats(2, 4, 3), ints(3, 3, high=9), ints(3, 3) + 1
+IMAGES, SEQUENCES, M, N = floats(2, 4, 4, 3), floats(2, 4, 3), ints(3, 3, high=9), ints(3, 3) + 1
 IDS, CORNERS = np.int32([0, 0, 2]), np.float32([[[0, 0], [0, 3], [3, 0], [3, 3]]] * 2)
 SPECTRUM = floats(3, 3), floats(3, 3)
 
@@ -43,10 +43,10 @@ GIVEN = {
     "bincount": [IDS],
     "blackman hamming hanning": [5],
     "kaiser": [5, 2.0],
-    "bitwise_invert bitwise_not": [I],
-    "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift": [I, J],
-    "left_shift right_shift gcd lcm": [I, J],
-    "ldexp": [A, J],
+    "bitwise_invert bitwise_not": [M],
+    "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift": [M, N],
+    "left_shift right_shift gcd lcm": [M, N],
+    "ldexp": [A, N],
     "cholesky eigh inv logdet": [POSITIVE],
     "correlate": [V, W],
     "fft fft2 ifft2 irfft": [SPECTRUM],
@@ -70,7 +70,7 @@ GIVEN = {
     "istft": [SPECTRUM, 4, 2, 4],
     "jvp": [ops.sin, (A,), (B,)],
     "map vectorized_map": [ops.sin, A],
-    "multi_hot": [J, 4],
+    "multi_hot": [N, 4],
     "one_hot": [IDS, 3],
     "rearrange": [A, "a b -> (b a)"],
     "scan": [lambda total, x: (total * x, total), B[0], A],
@@ -83,7 +83,7 @@ GIVEN = {
     "slice": [A, (1, 0), (2, 2)],
     "slice_update": [A, (1, 0), B[:2, :2]],
     "switch": [np.int32(1), [ops.sin, ops.cos], A],
-    "take_along_axis": [A, J - 1, 1],
+    "take_along_axis": [A, N - 1, 1],
     "unravel_index": [IDS, (2, 2)],
     "where": [A > 0.5, A, B],
     "while_loop": [lambda x: ops.sum(x) < 20, lambda x: (x * 2,), (A,)],

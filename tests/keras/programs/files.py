@@ -1,4 +1,4 @@
-"""Each kind of file is written to `written`, and read from `to_read`. Both give the same results."""
+"""Each kind of file is written to `written` and read from `to_read`, with the same results."""
 
 import os
 

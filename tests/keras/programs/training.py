@@ -27,16 +27,19 @@ def examples(count=20):
     return floats(count, 4), ints(count)
 
 
-def traces_during(model, step, action):
+def traces_during(model, names, action):
     """How often each of the model's methods of these names is traced."""
-    counts = {name: [] for name in step}
-    for name, log in counts.items():
+    counts = {name: [] for name in names}
 
-        def counted(data, log=log, method=getattr(model, name)):
+    def count(method, log):
+        def counted(data):
             log.append(1)
             return method(data)
 
-        setattr(model, name, counted)
+        return counted
+
+    for name, log in counts.items():
+        setattr(model, name, count(getattr(model, name), log))
     action()
     return [len(log) for log in counts.values()]
 
