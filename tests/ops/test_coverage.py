@@ -13,6 +13,7 @@ TESTED_ELSEWHERE = {
     "executor/eager/test_variables.py": "Assign*VariableOp DestroyResourceOp ReadVariableOp Var*Op",
     "graph/test_ir.py": "Const NoOp Placeholder",
     "library/control/test_callbacks.py": "*PyFunc* PrintV2",
+    "library/data/test_traced.py": "AnonymousIteratorV3 DatasetCall IteratorGetNext* MakeIterator",
     "library/extension/test_extension_types.py": "Optional*",
     "library/image/test_augmentation.py": "SampleDistortedBoundingBoxV2",
     "library/image/test_regions.py": "GenerateBoundingBoxProposals",
