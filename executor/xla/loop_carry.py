@@ -130,8 +130,8 @@ class LoopLayouts(Layouts):
         for position, gain in self._gain.items():
             start = initial[position]
             end = replace(values[position], origin=None, spare=0, is_carried=start.is_carried)
-            is_steady = gain and isinstance(start.length, int)
-            if is_steady and (trips := self._trips()) and trips.is_exact:
+            trips = self._trips() if gain and isinstance(start.length, int) else None
+            if gain and trips and trips.is_exact:
                 end = replace(end, length=start.length + gain * trips.most)
             values[position] = end
         if self._checked_at_end:

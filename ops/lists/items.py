@@ -119,7 +119,7 @@ class ListOp(Op):
 
 
 class NewList(NoGradient, ListOp):
-    checked = ("element_shape",)
+    checked: tuple[str, ...] = ("element_shape",)
 
     def infer(self, inputs: Sequence[TensorType]) -> list[TensorType]:
         inputs[1].shape.with_rank(0)

@@ -49,19 +49,14 @@ class CallGradient:
 
     def __init__(self, op: Call) -> None:
         self._graph = op.f
-        self._has_loop = higher_order.has_loop(op)
 
     @property
     def reads(self) -> dict[int, int]:
         reads = self._graph.derived(ForwardWithResiduals).reads
         return {len(self._graph.outputs) + k: position for k, position in reads.items()}
 
-    def twin(self, tracked: Flags) -> Graph:
-        hint = [tuple(tracked)] if self._has_loop and any(tracked) else []
-        return self._graph.derived(ForwardWithResiduals, *hint).graph
-
     def forward(self, inputs: Flat, tracked: Flags = ()) -> list[Tensor]:
-        return call(self.twin(tracked), inputs)
+        return call(_twin(self._graph, tracked), inputs)
 
     def backward(
         self,
@@ -94,6 +89,13 @@ class CallGradient:
         return call(backward, [*node.inputs, *saved, *seeds, value, *totals.values()])[0]
 
 
+def _twin(graph: Graph, tracked: Flags) -> Graph:
+    hint = (
+        [tuple(tracked)] if any(tracked) and higher_order.has_loop(graph.derived(call_op)) else []
+    )
+    return graph.derived(ForwardWithResiduals, *hint).graph
+
+
 def _is_unobserved() -> bool:
     """Whether a call now just runs. Nothing can differentiate it, and no pass sees what follows."""
     return not thread.interceptors and not isinstance(thread.context, TracingContext)
@@ -112,12 +114,12 @@ def _expand_call(op: Call, inputs: Flat, tracked: Flags) -> tuple[list[Tensor], 
     def rule(emit: Any, node: Record, *upstream: Gradient) -> list[MaybeSparse]:
         return gradient.backward(node, upstream, kept, values)
 
-    return outputs[: len(gradient.twin(tracked).outputs)], rule
+    return outputs[: len(_twin(op.f, tracked).outputs)], rule
 
 
 def _kept_values(graph: Graph, tracked: Flags) -> KeptValues | None:
     """What is needed for the gradients of all results, with respect to all that is tracked."""
-    twin, width = CallGradient(graph.derived(call_op)).twin(tracked), len(graph.outputs)
+    twin, width = _twin(graph, tracked), len(graph.outputs)
     given = tuple(
         i < width and x.type.dtype is not dtypes.resource and is_differentiable(x.type)
         for i, x in enumerate(twin.outputs)

@@ -74,7 +74,8 @@ def _overlay(entries: Sequence[Any], changes: Mapping[int, Any]) -> list[Any]:
 @higher_order.gradient_of.register(While)
 def _gradient_of_loop(op: While) -> LoopGradient:
     """There is one for each loop, so that the passes can tell two of its forward loops as alike."""
-    return op.memo.get(LoopGradient) or op.memo.setdefault(LoopGradient, LoopGradient(op))
+    known: LoopGradient | None = op.memo.get(LoopGradient)
+    return known or op.memo.setdefault(LoopGradient, LoopGradient(op))
 
 
 class LoopGradient:

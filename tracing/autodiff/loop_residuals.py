@@ -10,6 +10,7 @@ from ...graph import dtypes
 from ...graph.ir import Graph, Node, Value
 from ...graph.op import Effect, Role
 from ...graph.types import TensorType
+from ...ops.array.creation import ZerosLike
 from ...ops.control.control_flow import Branch, While
 from ...ops.lists.items import (
     TensorListElementShape,
@@ -20,6 +21,7 @@ from ...ops.lists.items import (
     TensorListResize,
     TensorListSetItem,
 )
+from ...ops.math.arithmetic import AddN
 from .cotangents import is_differentiable
 from .higher_order import ForwardWithResiduals, saved_nodes
 
@@ -119,7 +121,7 @@ def _unread_versions(graph: Graph, start: Value, is_saving: bool) -> set[Value] 
             if (results := _unread_results(node, given, is_saved)) is None:
                 return None
             found.update(node.outputs[i] for i in results)
-        elif op.ir_role is Role.IDENTITY or op.name in ("AddN", "ZerosLike"):
+        elif op.ir_role is Role.IDENTITY or isinstance(op, AddN | ZerosLike):
             found.update(node.outputs)
         elif given != [0]:
             return None
@@ -153,7 +155,7 @@ def _as_long_as(graph: Graph, value: Value) -> int | None:
         elif op.functions:
             source, *others = {_as_long_as(x, x.outputs[value.index]) for x in op.functions}
             source = None if others or source is None else source + isinstance(op, Branch)
-        elif op.ir_role is Role.IDENTITY or op.name == "AddN":
+        elif op.ir_role is Role.IDENTITY or isinstance(op, AddN):
             source = value.index
         elif isinstance(op, TensorListSetItem) and not op.resize_if_index_out_of_bounds:
             source = 0
