@@ -37,7 +37,7 @@ def split(graph: Graph, kind_of: Callable[[Node], Kind]) -> list[Region[Kind]]:
     for node, index in group_of.items():
         escaping.update(value for value in node.inputs if group_of.get(value.node) != index)
     return [
-        _extract(graph, f"{graph.name}_region_{index}", kind, nodes, escaping)
+        extract(graph, f"{graph.name}_region_{index}", kind, nodes, escaping)
         for index, (kind, nodes) in enumerate(groups)
     ]
 
@@ -71,7 +71,7 @@ def _group(graph: Graph, kind_of: Callable[[Node], Kind]) -> list[tuple[Kind, li
     return groups
 
 
-def _extract(
+def extract(
     graph: Graph, name: str, kind: Kind, nodes: Sequence[Node], escaping: set[Value]
 ) -> Region[Kind]:
     inside = set(nodes)

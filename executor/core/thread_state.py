@@ -50,6 +50,8 @@ class _Thread(threading.local):
     interceptors: Interceptors = ()
     # This thread's member of a group, while it runs an op that has collectives.
     replica: Replica | None = None
+    # For a replica that runs Python eagerly: does a piece of work when the others do theirs.
+    in_step: Callable[[Callable[[], Any]], Any] | None = None
     cancellation: Cancellation | None = None
     # Set within an op, whose own ops must not wait their turn behind it.
     runs_inline = False

@@ -225,9 +225,12 @@ class EagerContext(DeviceManager, Context):
         device = self.devices.default
         if requested is ANYWHERE and not _watchers and _needs_only(device, op, inputs):
             return device.run(op, inputs)
-        if op.needs_group and thread.replica is None and self.peer and self.cluster:
-            with self.peer.process_group(self.cluster).running(op):
-                return self._run_now(op, inputs, requested)
+        if op.needs_group and thread.replica is None:
+            if thread.in_step is not None:
+                return thread.in_step(lambda: self._run_now(op, inputs, requested))  # type: ignore[no-any-return]
+            if self.peer and self.cluster:
+                with self.peer.process_group(self.cluster).running(op):
+                    return self._run_now(op, inputs, requested)
         devices = self.devices
         inputs = [tensor.as_eager().settled() for tensor in inputs]
         device = devices.place(op, inputs, requested)

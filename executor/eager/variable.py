@@ -27,6 +27,10 @@ from .variable_creation import VariableAggregation, VariableSynchronization, Var
 _VARIABLE_OF_HANDLE: weakref.WeakValueDictionary[int, Variable] = weakref.WeakValueDictionary()
 
 
+def set_variable_of(handle: Tensor, variable: Variable) -> None:
+    _VARIABLE_OF_HANDLE[id(handle)] = variable
+
+
 def variable_of(handle: Tensor) -> Variable | None:
     return _VARIABLE_OF_HANDLE.get(id(handle))
 
@@ -105,7 +109,7 @@ class Variable(Readable, metaclass=VariableType):
         self._name = name
         self._trainable = trainable
         self.constraint = None
-        _VARIABLE_OF_HANDLE[id(handle)] = self
+        set_variable_of(handle, self)
 
     def _set_replication(self, synchronization: Any, aggregation: Any) -> None:
         """Each is a member of its enum, that member's number, or None for the default."""

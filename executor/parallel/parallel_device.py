@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -19,6 +20,7 @@ from ...graph.ir import Graph
 from ...graph.registry import op_type
 from ...graph.shapes import Shape
 from ...graph.types import TensorType
+from ...ops.control.replicated_call import replica_runners
 from ...ops.core.base import zeros_if_none
 from ..core import thread_state
 from ..core.cancellation import Cancellation, stop_if_cancelled
@@ -164,29 +166,34 @@ class ParallelDevice(CustomDevice):
     def execute(self, op: str, inputs: list[Any], attrs: dict[str, Any]) -> Sequence[Any]:
         columns = zip(*self._packed_inputs(op, inputs, attrs), strict=True)
         rows = list(columns) if inputs else [()] * len(self.components)
+        calls = [
+            functools.partial(self._context.execute, op, row, attrs, device)
+            for row, device in zip(rows, self.components, strict=True)
+        ]
+        results = self._run_each(calls, _needs_group(op, attrs))
+        return list(map(Components, zip(*results, strict=True)))
+
+    def _run_each(self, calls: Sequence[Callable[[], Any]], needs_group: bool) -> list[Any]:
+        """Make a call for each component, all at once, as the members of one step."""
         # An outer parallel device has made the group already, with these components in it.
         outer = thread.replica
-        needs_group = outer is None and _needs_group(op, attrs)
         cancellation = Cancellation()
         if thread.cancellation is not None:
             thread.cancellation.on_cancel(cancellation.cancel)
         scope = {"cancellation": cancellation, "passed_through": thread.passed_through}
-        with self._group.step() if needs_group else _within(outer) as member:
+        with self._group.step() if needs_group and outer is None else _within(outer) as member:
             futures = [
-                executor.submit(
-                    functools.partial(self._run_one, op, row, attrs, device, member(rank), scope)
-                )
-                for executor, row, device, rank in zip(
-                    self._executors, rows, self.components, self._first_ranks, strict=False
+                executor.submit(functools.partial(self._run_one, call, member(rank), scope))
+                for executor, call, rank in zip(
+                    self._executors, calls, self._first_ranks, strict=False
                 )
             ]
             try:
-                results = _results(futures)
+                return _results(futures)
             except BaseException as error:
                 cancellation.cancel()
                 pipelined_loops.stop_if_interrupt(error)
                 raise
-        return list(map(Components, zip(*results, strict=True)))
 
     def _packed_inputs(self, op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
         captures = attrs["f"].capture_count if "f" in attrs else 0
@@ -202,22 +209,14 @@ class ParallelDevice(CustomDevice):
             packed.append(value.tensors)
         return packed
 
-    def _run_one(
-        self,
-        op: str,
-        inputs: Sequence[Tensor],
-        attrs: dict[str, Any],
-        device: str,
-        replica: Any,
-        scope: dict[str, Any],
-    ) -> list[Tensor]:
+    def _run_one(self, call: Callable[[], Any], replica: Any, scope: dict[str, Any]) -> Any:
         with thread_state.changed(
             context=self._context, replica=replica, runs_inline=True, **scope
         ):
             has_failed = True
             try:
                 stop_if_cancelled()
-                outputs, has_failed = self._context.execute(op, inputs, attrs, device), False
+                outputs, has_failed = call(), False
                 return outputs
             finally:
                 if replica is not None and replica.is_local:
@@ -231,6 +230,21 @@ class ParallelDevice(CustomDevice):
 
     def __exit__(self, *exception: object) -> None:
         self._scopes.open.pop().__exit__(None, None, None)
+
+
+def run_on_components(
+    device: ParallelDevice, calls: Sequence[Callable[[], Any]], needs_group: bool = True
+) -> list[Any]:
+    """Make a call of its own for each component. Their collectives meet."""
+    return device._run_each(calls, needs_group)
+
+
+def group_key(device: ParallelDevice) -> int:
+    """The key by which a ReplicatedCall runs on the device, until its context is closed."""
+    key = secrets.randbits(63)
+    runner = replica_runners[key] = functools.partial(run_on_components, device)
+    device._context.resources.create("ParallelDevice", key, runner)
+    return key
 
 
 def _needs_group(op: str, attrs: dict[str, Any]) -> bool:

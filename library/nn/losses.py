@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ...tracing.core import replica_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
@@ -117,10 +118,10 @@ def in_top_k(targets: Any, predictions: Any, k: Any, name: str | None = None) ->
 def compute_average_loss(
     per_example_loss: Any, sample_weight: Any = None, global_batch_size: Any = None
 ) -> Tensor:
-    """The weighted sum of the losses over the batch size, by default that of the first axis."""
+    """The weighted sum of the losses over the batch size, by default of all replicas' batches."""
     losses = convert_to_tensor(per_example_loss)
     if global_batch_size is None:
-        global_batch_size = emit.Shape(losses)[0]
+        global_batch_size = emit.Shape(losses)[0] * _replica_count("compute_average_loss")
     count = convert_to_tensor(global_batch_size)
     assert_scalar(count, "`global_batch_size` must be a scalar")
     assert_integer(count, "`global_batch_size` must be an integer")
@@ -144,5 +145,12 @@ def _padded_shape(x: Tensor, other: Tensor) -> Tensor:
 
 @dispatchable
 def scale_regularization_loss(regularization_loss: Any) -> Tensor:
-    """The sum of the losses. There are no distribution strategies, so no replicas to divide by."""
-    return emit.Sum(emit.Reshape(regularization_loss, [-1]), 0)
+    """The sum of the losses, divided by the number of replicas."""
+    count = _replica_count("scale_regularization_loss")
+    return emit.Sum(emit.Reshape(regularization_loss, [-1]), 0) / count
+
+
+def _replica_count(caller: str) -> int:
+    if replica_state.get("strategy") is not None and not replica_state.get("in_replica"):
+        raise RuntimeError(f"Call {caller} within strategy.run, since it is for one replica.")
+    return replica_state.get("size")  # type: ignore[no-any-return]

@@ -18,11 +18,14 @@ from ...graph.dtypes import DType, as_dtype
 from ...graph.errors import UnimplementedError
 from ...ops.core.rng_streams import SEED_LIMIT
 from ...ops.random import basic as random_ops
+from ...tracing.core import replica_state
 from ...tracing.core.context import TracingContext, executing_eagerly
 from ...tracing.guards.recorder import current
 
 # Stands in for the global seed when only an op has one.
 _DEFAULT_GLOBAL_SEED = 87654321
+# Keeps the seeds that replicas are given apart.
+_SEEDS_PER_REPLICA = 1_000_003
 # The op that draws the same numbers, given the stateful one's seeds as its key and counter.
 _STATELESS_TWINS = {
     "RandomUniform": "StatelessRandomUniformV2",
@@ -70,6 +73,7 @@ def pick_seeds(op_seed: int | None) -> tuple[int, int]:
             op_seed = thread.context.next_op_seed()
         else:
             op_seed = streams.op_seeds.randint(0, SEED_LIMIT)
+        op_seed += replica_state.get("rank") * _SEEDS_PER_REPLICA
     elif isinstance(op_seed, float) and op_seed.is_integer():
         op_seed = int(op_seed)
     global_seed = _DEFAULT_GLOBAL_SEED if streams.seed is None else streams.seed

@@ -17,6 +17,7 @@ from ...graph.dtypes import as_dtype, float32, int32, int64, uint64
 from ...graph.errors import OpError
 from ...graph.util.forking import reset_in_child
 from ...ops.random.generators import STATE_SIZE
+from ...tracing.core import replica_state
 from ...tracing.core.context import init_scope
 from ...tracing.guards.recorder import current
 from ...tracing.guards.slots import Item
@@ -125,12 +126,29 @@ class Generator:
 
     def skip(self, delta: Any) -> Tensor:
         """Move on as if `delta` numbers had been drawn, and return the state before that."""
-        return emit.RngReadAndSkip(self.state.handle, self.algorithm, emit.Cast(delta, DstT=uint64))
+        count = emit.Cast(delta, DstT=uint64)
+
+        def advance(state: Variable) -> Tensor:
+            return emit.RngReadAndSkip(state.handle, self.algorithm, count)
+
+        if (strategy := getattr(self.state, "distribute_strategy", None)) is None:
+            return advance(self.state)
+        return strategy.extended.update(self.state, advance, group=False)[0]  # type: ignore[no-any-return]
+
+    def _replica_key(self, key: Tensor) -> Tensor:
+        """The replicas' copies of the state are equal, so each derives a key from it and its id."""
+        strategy = getattr(self.state, "distribute_strategy", None)
+        if strategy is None or not replica_state.get("in_replica"):
+            return key
+        if replica_state.get("strategy") is not strategy:
+            return key
+        counter = convert_to_tensor([replica_state.get("rank"), 0], uint64)
+        return emit.StatelessRandomUniformFullIntV2([1], key, counter, self.algorithm, dtype=uint64)
 
     def _draw(self, op: Any, shape: Any, *bounds: Any, dtype: Any, name: str | None) -> Tensor:
         shape = convert_to_tensor(shape, dtype_hint=int64)
         state = emit.Bitcast(self.skip(emit.Prod(emit.Reshape(shape, [-1]), 0)), type=uint64)
-        position = state[2:], state[:2], self.algorithm
+        position = self._replica_key(state[2:]), state[:2], self.algorithm
         drawn: Tensor = op(shape, *position, *bounds, dtype=dtype, name=name)
         return drawn
 

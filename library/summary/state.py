@@ -22,6 +22,7 @@ from ...executor.core.thread_state import thread
 from ...graph import dtypes
 from ...graph.device_names import ANYWHERE
 from ...tracing.autograph.runtime import converted
+from ...tracing.core import replica_state
 from ...tracing.core.context import executing_eagerly, never_embed
 from ...tracing.core.subgraphs import as_condition
 from ...tracing.guards.recorder import current
@@ -142,7 +143,8 @@ def record_if(condition: Any) -> Iterator[None]:
 
 def is_recording() -> bool | Tensor:
     """Whether a summary would be written here: a bool, unless only running the graph can tell."""
-    if setting("writer_key") is None:
+    replica_state.before_host_op_of_one_replica()
+    if setting("writer_key") is None or replica_state.get("rank"):
         return False
     condition = setting("condition")
     if callable(condition):

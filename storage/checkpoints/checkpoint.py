@@ -13,6 +13,7 @@ from ...graph import dtypes
 from ...graph.device_names import parse_device_name
 from ...graph.errors import UnimplementedError
 from ...graph.util.files import AnyPath, local_path
+from ...tracing.core import replica_state
 from ...tracing.core.context import executing_eagerly
 from ...tracing.function.module import Trackable
 from . import objects, plain_objects, waiting
@@ -96,7 +97,7 @@ class Checkpoint(Trackable):
     def save_counter(self) -> Variable:
         """How many times `save` has been called. It is saved too, and numbers the checkpoints."""
         if "save_counter" not in vars(self):
-            with outside_all_scopes():
+            with outside_all_scopes(), replica_state.changed(**replica_state.OUTSIDE):
                 counter = Variable(0, trainable=False, name="save_counter", dtype=dtypes.int64)
             # A root that is itself a checkpoint, or was loaded from one, has a counter already.
             self.save_counter = objects.members(vars(self).get("root")).get("save_counter", counter)

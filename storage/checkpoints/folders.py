@@ -18,6 +18,7 @@ from google.protobuf import text_format
 from ...graph.errors import DataLossError, FailedPreconditionError, NotFoundError
 from ...graph.util.files import AnyPath, local_path, stored_file, trying_to
 from ...graph.util.text import decode_text
+from ...library.distribute.chief import writes_files
 from ...protos.checkpoint_pb2 import CheckpointState
 from . import durable
 from .formats import checkpoint_exists, open_checkpoint
@@ -123,6 +124,8 @@ def _save_count(prefix: str) -> int:
 
 def record_checkpoints(folder: str, prefixes: list[str], **times: Any) -> None:
     """Replace the state file. Its paths are relative, so that the folder can be moved."""
+    if not writes_files():
+        return
     names = [os.path.relpath(prefix, folder or os.curdir) for prefix in prefixes]
     state = CheckpointState(
         model_checkpoint_path=names[-1], all_model_checkpoint_paths=names, **times

@@ -22,6 +22,7 @@ from ...executor.parallel.parallel_device import Components
 from ...graph import dtypes
 from ...graph.device_names import ANYWHERE
 from ...graph.errors import UnimplementedError
+from ...library.distribute.variables import DistributedVariable, SyncOnReadVariable
 from ...library.lookup.resource import TrackableResource
 from ...library.lookup.tables import HashTable
 from ...ops.state.mutable_tables import MutableTable
@@ -66,7 +67,8 @@ def snapshot(objects: Sequence[Any]) -> Iterator[Iterator[NDArray[Any]]]:
 
 
 def _is_local(obj: Any) -> bool:
-    return isinstance(obj, Variable) and isinstance(obj.handle, LocalTensor)
+    is_stored_whole = isinstance(obj, Variable) and not isinstance(obj, SyncOnReadVariable)
+    return is_stored_whole and isinstance(obj.handle, LocalTensor)
 
 
 def _values_of(obj: Any) -> Sequence[NDArray[Any]]:
@@ -74,12 +76,18 @@ def _values_of(obj: Any) -> Sequence[NDArray[Any]]:
     if (table := table_of(obj)) is not None:
         return entries_of(obj.resource_handle, table)
     with outside_all_scopes():
+        if isinstance(obj, SyncOnReadVariable):
+            return [np.asarray(obj.read_value(), copy=False)]
         value = emit.ReadVariableOp(_components(obj.handle)[0], dtype=obj.dtype)
         return [np.asarray(value, copy=False)]
 
 
 def set_value(variable: Variable, array: NDArray[Any]) -> None:
     """Give the array itself to the variable, or to each component of a mirrored one."""
+    if isinstance(variable, DistributedVariable):
+        for copy, share in zip(variable.values, variable._split(array), strict=True):
+            set_value(copy, share)
+        return
     with outside_all_scopes():
         context = current_context()
         value = context.constant(array, ANYWHERE)

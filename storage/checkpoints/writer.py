@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import glob
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...graph.util.files import trying_to
+from ...library.distribute.chief import writes_files
 from . import durable
 from .bundle import index_path, shard_path, write_data
 
@@ -31,6 +33,11 @@ def replace_bundle(prefix: str, tensors: Tensors) -> None:
     another number, and that frees the usual name.
     """
     index_file, data_file = Path(index_path(prefix)), Path(shard_path(prefix, 0, 1))
+    if not writes_files():
+        # Scripts give the other peers folders of their own, which they then delete.
+        index_file.parent.mkdir(parents=True, exist_ok=True)
+        collections.deque(tensors, maxlen=0)
+        return
     with trying_to(f"write the checkpoint {prefix}"), durable.workspace(index_file.parent) as work:
         with durable.new_file(work / "data") as file:
             index = write_data(file, tensors)
@@ -50,6 +57,8 @@ def replace_bundle(prefix: str, tensors: Tensors) -> None:
 
 
 def delete_bundle(prefix: str) -> None:
+    if not writes_files():
+        return
     with trying_to(f"delete the checkpoint {prefix}"):
         # The index goes first, since the checkpoint exists for as long as that does.
         for path in (Path(index_path(prefix)), *_shards(prefix)):

@@ -38,6 +38,7 @@ from ...graph.types import TensorType
 from ...ops.core.partial_eval import fold, is_small
 from ..guards.recorder import Recorder, current
 from .random_ops import RandomOps
+from .replica_outlining import ReplicatedRun, outline_replicas
 from .symbolic import SymbolicTensor
 
 _NEVER_EMBEDDED: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
@@ -74,6 +75,8 @@ class TracingContext(Context):
         self.embeds_captures = False
         # Tensors from outside that became parameters, in order of first use.
         self.captures: list[Tensor] = []
+        # Stretches of its nodes that are to run at the same time, as the members of a group.
+        self.replicated_runs: list[ReplicatedRun] = []
         self._builder = GraphBuilder(fold)
         self._declared: list[Value] = []
         self._captured: dict[int, tuple[Tensor, Value]] = {}
@@ -288,9 +291,10 @@ class TracingContext(Context):
         parameters = [*self._declared, *captured]
         finalizer = type(self).finalizer
         options["capture_count"] = len(captured)
-        return Graph(
+        graph = Graph(
             self.name, parameters, self._builder.nodes, results, finalizer=finalizer, **options
         )
+        return outline_replicas(graph, self.replicated_runs) if self.replicated_runs else graph
 
     def abandon(self) -> None:
         """End the trace. Tensors that outlive it must not keep its inputs alive."""

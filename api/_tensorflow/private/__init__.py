@@ -13,7 +13,6 @@ MODULES: dict[str, str] = {
     "__internal__.types": "internal",
     "compat.v1": "compat_v1",
     "compiler.tf2xla.python.xla": "ops",
-    "distribute": "strategies",
     "experimental.dtensor": "dtensor",
     "experimental.numpy": "numpy_functions",
     "python.data.ops.dataset_ops": "class_names",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+import collections
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from ....graph.errors import ResourceExhaustedError
 from ....graph.serde.to_proto import serialize
 from ....graph.util.files import AnyPath, local_path
 from ....protos.saved_model_pb2 import SavedModel
+from ....library.distribute.chief import writes_files
+from ....tracing.core import replica_state
 from ....tracing.core.context import executing_eagerly
 from ... import files
 from ...checkpoints import durable
@@ -95,7 +98,8 @@ def save(
     options, folder = options or SaveOptions(), local_path(export_dir)
     model = SavedModel(saved_model_schema_version=SCHEMA_VERSION)
     meta_graph = model.meta_graphs.add(meta_info_def={"tags": ["serve", *options.extra_tags]})
-    with outside_all_scopes():
+    as_one_replica = replica_state.changed(**replica_state.OUTSIDE | {"is_saving": True})
+    with outside_all_scopes(), as_one_replica:
         contents = Contents(obj, signatures)
         assets = Description(contents, meta_graph, options.experimental_custom_gradients).assets
     data = _serialized(model)
@@ -111,7 +115,12 @@ def save(
         durable.write_file(root / FINGERPRINT_FILE, serialize(fingerprint(model, index)))
         durable.write_file(root / MODEL_FILE, data)
 
-    replace_model(folder, write)
+    if writes_files():
+        replace_model(folder, write)
+        return
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with tensors_of(contents.nodes) as tensors:
+        collections.deque(tensors, maxlen=0)  # The chief needs this peer's part of some.
 
 
 def _serialized(model: SavedModel) -> bytes:

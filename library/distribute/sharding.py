@@ -1,0 +1,197 @@
+"""The dataset stages, and the rewrites of a pipeline, that share its input among replicas."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.core import thread_state
+from ...executor.core.op_functions import emit
+from ...graph import dtypes
+from ...graph.device_names import ANYWHERE
+from ...graph.errors import InvalidArgumentError
+from ...ops.core.rng_streams import SEED_LIMIT
+from ...tracing.core.context import init_scope
+from ..data.options import AutoShardPolicy
+from ..data.stages import batching, caching, files, nesting, selection, shuffling
+from ..data.stages.base import UNKNOWN, Element, Stage, Transform
+from ..data.stages.functions import RowLookup, rows_at
+
+
+@dataclass(eq=False, repr=False)
+class Split(Transform):
+    """Each batch in `count` pieces. The last ones may be smaller, or empty."""
+
+    count: int
+
+    def cardinality(self) -> int:
+        batches = self.input.cardinality()
+        return batches if batches < 0 else batches * self.count
+
+    def start(self) -> None:
+        super().start()
+        self.batch: Element | None = None
+        self.turn = 0
+
+    def next(self) -> Element | None:
+        if self.turn == 0:
+            self.batch = self.source.next()
+        if self.batch is None:
+            return None
+        size = -(-batching.row_count(self, self.batch) // self.count)
+        start, self.turn = self.turn * size, (self.turn + 1) % self.count
+        return rows_at(self.batch, slice(start, start + size))
+
+
+@dataclass(eq=False, repr=False)
+class Deal(Transform):
+    """Takes `stride` batches for each step, and gives `count` of them from `first` on.
+
+    Those that the input lacks are `empty`. A leaf of an element has `widths[i]` components, and
+    those of all the replicas follow each other.
+    """
+
+    stride: int
+    first: int
+    count: int
+    widths: Sequence[int]
+    empty: Element
+
+    def cardinality(self) -> int:
+        batches = self.input.cardinality()
+        return batches if batches < 0 else -(-batches // self.stride)
+
+    def next(self) -> Element | None:
+        taken = [self.source.next() for _ in range(self.stride)]
+        if taken[0] is None:
+            return None
+        empty = _emptied(taken[0], self.empty)
+        own = [empty if x is None else x for x in taken[self.first : self.first + self.count]]
+        ends = np.cumsum(self.widths)
+        spans = [slice(end - width, end) for end, width in zip(ends, self.widths, strict=True)]
+        return [x for span in spans for batch in own for x in batch[span]]
+
+
+@dataclass(eq=False, repr=False)
+class UntilAllEnd(Transform):
+    """Asks the peers for each step whether any has input left. Meanwhile this one has none."""
+
+    empty: Element
+    context: Any
+
+    def cardinality(self) -> int:
+        return UNKNOWN
+
+    def start(self) -> None:
+        super().start()
+        self._empty = self.empty
+
+    def next(self) -> Element | None:
+        element = self.source.next()
+        with thread_state.changed(context=self.context, interceptors=(), device=ANYWHERE, runs_inline=True):
+            is_over = not emit.AllReduce(int(element is not None), reduction="max").numpy()
+        if element is None:
+            return None if is_over else self._empty
+        self._empty = _emptied(element, self.empty)
+        return element
+
+
+def empty_batch(spec: TensorSpec) -> Any:
+    """No rows, for a component of this spec. A scalar has none to leave out, and is zero."""
+    sizes = [size or 0 for size in spec.shape.dims or ()]
+    shape = [0, *sizes[1:]] if sizes or spec.shape.rank is None or spec.dtype is dtypes.variant else []
+    return np.full(shape, b"" if spec.dtype is dtypes.string else 0, spec.dtype.numpy)
+
+
+def _emptied(batch: Element, empty: Element) -> Element:
+    """No rows of the sizes that a real batch has."""
+    return [
+        x[:0] if isinstance(x, np.ndarray) and x.ndim else blank
+        for x, blank in zip(batch, empty, strict=True)
+    ]
+
+
+def in_pieces(stage: Stage, count: int, size: int | None, first: int) -> Stage:
+    """Each global batch in `count` pieces, of which the one at `first` comes first."""
+    if size is None:
+        return Split(stage, count)
+    share, extra = divmod(size, count)
+    sizes = [share + (rank < extra) for rank in range(count)]
+    return batching.Rebatch(stage, sizes[first:] + sizes[:first], False)
+
+
+def _inputs(stage: Stage) -> Sequence[Stage]:
+    return [stage.input] if isinstance(stage, Transform) else getattr(stage, "inputs", ())
+
+
+def _with_inputs(stage: Stage, change: Callable[[Stage], Stage]) -> Stage:
+    inputs = list(map(change, _inputs(stage)))
+    if all(new is old for new, old in zip(inputs, _inputs(stage), strict=True)):
+        return stage
+    changes: Any = {"input": inputs[0]} if isinstance(stage, Transform) else {"inputs": inputs}
+    return dataclasses.replace(stage, **changes)
+
+
+def shared_seed() -> int:
+    with init_scope():
+        return int(emit.Broadcast(1 + secrets.randbelow(SEED_LIMIT - 1)))
+
+
+def shuffled_alike(stage: Stage, seed: int) -> Stage:
+    """The pipeline with this seed for each shuffle that has none."""
+    stage = _with_inputs(stage, lambda inner: shuffled_alike(inner, seed + 1))
+    if isinstance(stage, shuffling.Shuffle) and not any(stage.seeds.description[0]):
+        seeds = shuffling.Seeds((seed, seed), stage.seeds.description[1])
+        return dataclasses.replace(stage, seeds=seeds)
+    return stage
+
+
+def own_input(stage: Stage, policy: AutoShardPolicy, count: int, rank: int) -> Stage | None:
+    """The pipeline for one peer alone, or None if each is to go through all of the input."""
+    if policy is AutoShardPolicy.OFF:
+        return stage
+    if policy is AutoShardPolicy.DATA:
+        return None
+    # These store the whole input under one name, or count positions in it.
+    obstacles: tuple[type, ...] = (caching.Cache, selection.AssertCardinality)
+    if policy is AutoShardPolicy.AUTO:
+        obstacles += (selection.Take, selection.Skip)
+    chain = [stage]
+    while isinstance(chain[0], Transform) and not isinstance(chain[0], obstacles):
+        chain.insert(0, chain[0].input)
+    source, *rest = chain
+    if not isinstance(source, Transform) and source.cardinality() >= count and _reads_files(rest):
+        # The names are shared out before they are shuffled or repeated.
+        return functools.reduce(_followed_by, rest, selection.Shard(source, count, rank))
+    if policy is AutoShardPolicy.FILE:
+        raise InvalidArgumentError(
+            "The dataset cannot be sharded by file. It must read one list of files, with at least "
+            f"one for each of the {count} peers, and neither cache them in a file nor assert its "
+            "cardinality. Set auto_shard_policy to DATA."
+        )
+    return None
+
+
+def _followed_by(inner: Stage, stage: Any) -> Stage:
+    if isinstance(stage, caching.MemoryCache):
+        return caching.MemoryCache(inner, caching.Memory())
+    return dataclasses.replace(stage, input=inner)  # type: ignore[no-any-return]
+
+
+def _reads_files(stages: Sequence[Stage]) -> bool:
+    """Whether they look strings up in a list, and then make a dataset of each."""
+    has_names = False
+    for stage in stages:
+        function = getattr(stage, "function", None)
+        if isinstance(function, RowLookup):
+            has_names = any(getattr(x, "dtype", None) == object for x in function.description)
+        elif isinstance(stage, nesting.Interleave):
+            return has_names or isinstance(function, files.ForEachFile)
+    return False
