@@ -13,7 +13,14 @@ from funcgraph._commands import dump, execute, launch, run, show, worker
 from funcgraph._commands.terminal import printable
 from funcgraph.graph.errors import OpError, UnavailableError, UnimplementedError
 
-_COMMANDS = {"exec": execute, "launch": launch, "show": show, "run": run, "dump": dump, "worker": worker}
+_COMMANDS = {
+    "exec": execute,
+    "launch": launch,
+    "show": show,
+    "run": run,
+    "dump": dump,
+    "worker": worker,
+}
 
 # The last two are what a shell reports for a program that SIGINT or SIGPIPE has ended.
 UNREACHABLE, MISTAKE, UNSUPPORTED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141

@@ -72,7 +72,9 @@ def run(arguments: argparse.Namespace) -> NoReturn:
 
 def _environments(count: int) -> list[dict[str, str]]:
     with contextlib.ExitStack() as reserved:
-        free = [reserved.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        free = [
+            reserved.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         cluster = {"worker": [f"127.0.0.1:{x.getsockname()[1]}" for x in free]}
     shared = {**execute.environment(), "PYTHONUNBUFFERED": "1"}
     shared["FUNCGRAPH_TOKEN"] = secrets.token_urlsafe(32)

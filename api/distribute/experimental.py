@@ -1,8 +1,31 @@
 """Options of strategies, and their former names."""
 
-from funcgraph.library.distribute.multi_worker import CollectiveAllReduceStrategy as MultiWorkerMirroredStrategy
-from funcgraph.library.distribute.options import CollectiveHints, CommunicationImplementation, CommunicationImplementation as CollectiveCommunication, CommunicationOptions
-from funcgraph.library.distribute.out_of_scope import CentralStorageStrategy, ParameterServerStrategy, TPUStrategy
+from funcgraph.library.distribute.multi_worker import (
+    CollectiveAllReduceStrategy as MultiWorkerMirroredStrategy,
+)
+from funcgraph.library.distribute.options import (
+    CollectiveHints,
+    CommunicationImplementation,
+    CommunicationOptions,
+)
+from funcgraph.library.distribute.options import (
+    CommunicationImplementation as CollectiveCommunication,
+)
+from funcgraph.library.distribute.out_of_scope import (
+    CentralStorageStrategy,
+    ParameterServerStrategy,
+    TPUStrategy,
+)
 from funcgraph.library.distribute.values import ValueContext
 
-__all__ = ['CentralStorageStrategy', 'CollectiveCommunication', 'CollectiveHints', 'CommunicationImplementation', 'CommunicationOptions', 'MultiWorkerMirroredStrategy', 'ParameterServerStrategy', 'TPUStrategy', 'ValueContext']
+__all__ = [
+    "CentralStorageStrategy",
+    "CollectiveCommunication",
+    "CollectiveHints",
+    "CommunicationImplementation",
+    "CommunicationOptions",
+    "MultiWorkerMirroredStrategy",
+    "ParameterServerStrategy",
+    "TPUStrategy",
+    "ValueContext",
+]

@@ -44,6 +44,10 @@ class Replica:
         raise NotImplementedError
 
 
+class RegionsDiffer(InvalidArgumentError):
+    """The members' compiled regions hold different collectives. None of them has run."""
+
+
 def has_conditional_collectives(op: Op) -> bool:
     """Whether it takes values to know which collectives the op will run."""
     if not op.needs_group or not op.functions:

@@ -27,6 +27,7 @@ from ...ops.lists.packed_value import packed
 from ..core import jax_runtime
 from ..core.cancellation import handles_signals, interruptibly
 from ..core.plan_cache import invalidate_plans
+from ..core.replicas import RegionsDiffer
 from ..core.variable_storage import Cell, Locked
 from ..host import pass_manager
 from ..host.interpreter import Runner, interpreter_of
@@ -163,6 +164,8 @@ class Program:
                         runner.may_spin and handles_signals()
                     ):
                         return runner.run(fed, cells)
+        except RegionsDiffer:
+            runner = self._around_collectives
         except NeedsHost as obstacle:  # The code took for granted what is not so, and did nothing.
             with self._lock:
                 runner = self._runners[tuple(key)] = self._without_xla(obstacle)
@@ -274,10 +277,21 @@ class Program:
         key = obstacle, passes_lists and self._passes_lists
         stages = self._stages.get(key)
         if stages is None:
-            stages = Stages(self.graph, obstacle, self._static, self._runner_of_region, key[1])
+            stages = Stages(
+                self.graph,
+                [obstacle] if obstacle else [],
+                self._static,
+                self._runner_of_region,
+                key[1],
+            )
             self._stages[key] = stages
         self._report(Divided, stages.regions, reason, obstacle)
         return stages
+
+    @functools.cached_property
+    def _around_collectives(self) -> Runner:
+        collectives = {node for node in self.graph.nodes if node.op.needs_group}
+        return Stages(self.graph, collectives, self._static, self._runner_of_region, False)
 
     def _runner_of_region(self, region: Graph, static: Collection[int]) -> Runner:
         options = {"is_inner": self._is_inner, "passes_lists": self._passes_lists}

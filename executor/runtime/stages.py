@@ -19,7 +19,7 @@ class Stages:
     def __init__(
         self,
         graph: Graph,
-        obstacle: Node | None,
+        obstacles: Collection[Node],
         static: Collection[int],
         runner_of: Callable[[Graph, list[int]], Runner],
         passes_lists: bool,
@@ -30,7 +30,7 @@ class Stages:
         self._steps = []
 
         def is_on_host(node: Node) -> bool | None:
-            if node is obstacle or host_reason(node, passes_lists):
+            if node in obstacles or host_reason(node, passes_lists):
                 return True
             # A third kind. Apart from what stacks their lists, such loops serve for many lengths.
             return None if is_list_loop(node) else False

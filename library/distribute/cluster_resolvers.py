@@ -115,8 +115,8 @@ def _tf_config() -> dict[str, Any]:
 class SlurmClusterResolver(ClusterResolver):
     """The tasks of a Slurm job step. Those on one node listen on ports from `port_base` on.
 
-    `jobs` gives each job's number of tasks, which go to them in the order of their names. By default
-    all are workers. The arguments about GPUs change nothing.
+    `jobs` gives each job's number of tasks, which go to them in the order of their names. By
+    default all are workers. The arguments about GPUs change nothing.
     """
 
     def __init__(

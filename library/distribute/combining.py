@@ -63,7 +63,9 @@ def all_gather(value: Any, axis: int) -> Tensor:
     size = emit.Shape(x)[:1]
     sizes = emit.AllGather(size)
     largest = emit.Max(sizes, 0)
-    filler = emit.Fill(emit.ConcatV2([largest - size, emit.Shape(x)[1:]], 0), emit.Cast(0, DstT=x.dtype))
+    filler = emit.Fill(
+        emit.ConcatV2([largest - size, emit.Shape(x)[1:]], 0), emit.Cast(0, DstT=x.dtype)
+    )
     padded = emit.AllGather(emit.ConcatV2([x, filler], 0))
     is_real = emit.Range(0, largest, 1) < emit.ExpandDims(sizes, 1)
     rows = emit.GatherV2(padded, emit.Where(emit.Reshape(is_real, [-1]))[:, 0], 0)

@@ -112,8 +112,8 @@ def split_batches(dataset: Dataset, replicas: Replicas) -> DistributedDataset:
         return DistributedDataset(dataset)
     if any(isinstance(spec, TensorSpec) and spec.shape.rank == 0 for spec in specs):
         raise ValueError(
-            f"Only batches can be shared among replicas, but the elements are {dataset.element_spec}"
-            ". Batch the dataset first."
+            f"Only batches can be shared among replicas, but the elements are "
+            f"{dataset.element_spec}. Batch the dataset first."
         )
     policy = dataset.options().experimental_distribute.auto_shard_policy
     if policy is AutoShardPolicy.HINT:
@@ -134,7 +134,9 @@ def split_batches(dataset: Dataset, replicas: Replicas) -> DistributedDataset:
         whole = sharding.shuffled_alike(stage, seed) if has_peers else stage
         return deal(sharding.in_pieces(whole, total, size, 0), total, rank)
 
-    return DistributedDataset(dataset._as_rows(_step_spec(piece, replicas), add), replicas.before_epoch)
+    return DistributedDataset(
+        dataset._as_rows(_step_spec(piece, replicas), add), replicas.before_epoch
+    )
 
 
 def deal_batches(dataset: Dataset, replicas: Replicas) -> DistributedDataset:

@@ -80,7 +80,6 @@ class MirroredExtended(ReplicatedExtended):
         self._num_replicas_in_sync = len(names)
         self._is_remote = any(x.task_name != known.default.name.task_name for x in names)
         if len(names) > 1:
-            self._is_spread = self._is_remote
             self._parallel = ParallelDevice(self._devices)
             self._group_key = group_key(self._parallel)
 
@@ -168,7 +167,9 @@ class _RefuseRepeats:
 
     def run(self, context: Any, below: Any, op: Op, inputs: Sequence[Tensor], *rest: Any) -> Any:
         written = [variable_of(inputs[i]) for i in op.handle_positions if op.updates_resources]
-        is_shared = not op.functions and not all(isinstance(x, DistributedVariable) for x in written)
+        is_shared = not op.functions and not all(
+            isinstance(x, DistributedVariable) for x in written
+        )
         if op.stream is not None or is_shared:
             raise UnimplementedError(
                 f"In a traced merge_call, every replica would run {op.name}. Draw random numbers, "

@@ -40,7 +40,9 @@ class MultiWorkerMirroredStrategy(Strategy):
         self.cluster_resolver = resolver = cluster_resolver or TFConfigClusterResolver()
         if current_context().peer is None and (cluster := resolver.cluster_spec().as_dict()):
             if resolver.task_type is None or resolver.task_id is None:
-                raise ValueError("The cluster is given, but not which of its tasks this process is.")
+                raise ValueError(
+                    "The cluster is given, but not which of its tasks this process is."
+                )
             task = {"type": resolver.task_type, "index": resolver.task_id}
             join_cluster({"cluster": cluster, "task": task})
         super().__init__(PeerExtended(self))
@@ -69,10 +71,10 @@ class PeerExtended(ReplicatedExtended):
         if context.peer is not None and context.cluster is not None:
             group = context.peer.process_group(context.cluster)
             self._first_rank, self._num_replicas_in_sync = group.rank, group.size
-        self._is_spread = self._num_replicas_in_sync > 1
+        self._has_peers = self._num_replicas_in_sync > 1
         self.should_checkpoint = self.should_save_summary = self._first_rank == 0
         self._trainable: list[weakref.ref[Variable]] = []
-        if self._is_spread:
+        if self._has_peers:
             chief.set_role(is_chief=self._first_rank == 0)
             # Peers that share out the elements of a dataset must shuffle them alike.
             seed = int(emit.Broadcast(secrets.randbelow(SEED_LIMIT)))
@@ -80,13 +82,13 @@ class PeerExtended(ReplicatedExtended):
                 context.set_seed(seed)
 
     def _in_multi_worker_mode(self) -> bool:
-        return self._is_spread
+        return self._has_peers
 
     _is_member = _in_multi_worker_mode
 
     def _create_copies(self, next_creator: Creator, arguments: dict[str, Any]) -> list[Variable]:
         (copy,) = super()._create_copies(next_creator, arguments)
-        if self._is_spread:
+        if self._has_peers:
             chief.adapt_keras()
             with init_scope():
                 if copy.dtype in dtypes.PLAIN and copy.shape.num_elements() != 0:

@@ -63,7 +63,9 @@ class ReductionToOneDevice(CrossDeviceOps):
 
     def __post_init__(self) -> None:
         if self.accumulation_fn is not None:
-            raise UnimplementedError("An accumulation_fn is not supported: replicas' values are added.")
+            raise UnimplementedError(
+                "An accumulation_fn is not supported: replicas' values are added."
+            )
 
 
 class InputReplicationMode(enum.Enum):

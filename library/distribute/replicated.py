@@ -32,7 +32,9 @@ class ReplicatedExtended(StrategyExtended):
         for index, device in enumerate(self._devices):
             own_name = f"{name or 'Variable'}/replica_{index}" if index else name
             with thread_state.device(device):
-                copies.append(next_creator(**arguments | {"initial_value": first, "name": own_name}))
+                copies.append(
+                    next_creator(**arguments | {"initial_value": first, "name": own_name})
+                )
         return copies
 
     def _update(

@@ -95,7 +95,9 @@ class UntilAllEnd(Transform):
 
     def next(self) -> Element | None:
         element = self.source.next()
-        with thread_state.changed(context=self.context, interceptors=(), device=ANYWHERE, runs_inline=True):
+        with thread_state.changed(
+            context=self.context, interceptors=(), device=ANYWHERE, runs_inline=True
+        ):
             is_over = not emit.AllReduce(int(element is not None), reduction="max").numpy()
         if element is None:
             return None if is_over else self._empty
@@ -106,7 +108,9 @@ class UntilAllEnd(Transform):
 def empty_batch(spec: TensorSpec) -> Any:
     """No rows, for a component of this spec. A scalar has none to leave out, and is zero."""
     sizes = [size or 0 for size in spec.shape.dims or ()]
-    shape = [0, *sizes[1:]] if sizes or spec.shape.rank is None or spec.dtype is dtypes.variant else []
+    shape = (
+        [0, *sizes[1:]] if sizes or spec.shape.rank is None or spec.dtype is dtypes.variant else []
+    )
     return np.full(shape, b"" if spec.dtype is dtypes.string else 0, spec.dtype.numpy)
 
 
@@ -191,7 +195,7 @@ def _reads_files(stages: Sequence[Stage]) -> bool:
     for stage in stages:
         function = getattr(stage, "function", None)
         if isinstance(function, RowLookup):
-            has_names = any(getattr(x, "dtype", None) == object for x in function.description)
+            has_names = any(type(x) is np.ndarray and x.dtype.kind == "O" for x in function.description)
         elif isinstance(stage, nesting.Interleave):
             return has_names or isinstance(function, files.ForEachFile)
     return False

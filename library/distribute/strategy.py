@@ -128,8 +128,6 @@ class StrategyExtended:
     _devices: tuple[str, ...] = ("",)
     _first_rank = 0
     _num_replicas_in_sync = 1
-    # Whether the replicas run in several processes.
-    _is_spread = False
     experimental_require_static_shapes = False
 
     def __init__(self, container_strategy: Strategy) -> None:
@@ -226,7 +224,6 @@ class StrategyExtended:
             is_update=False,
             rank=self._first_rank + (index or 0) if in_replica else 0,
             size=self._num_replicas_in_sync,
-            is_spread=self._is_spread and in_replica,
         )
         try:
             with state, self._on_device(index):

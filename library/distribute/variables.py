@@ -103,7 +103,7 @@ class MirroredVariable(DistributedVariable):
             rows = self._aggregated([IndexedSlices(inputs[1], inputs[0])])
             return [rows.indices, rows.values]
         raise NotImplementedError(
-            f"The replicas' {op_name} of {self.name!r} has no {aggregation.name}. Give the variable "
+            f"The replicas' {op_name} of {self.name!r} has no {aggregation.name}. Give it "
             f"the aggregation NONE or ONLY_FIRST_REPLICA.\n  at {user_location()}"
         )
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...tracing.core import replica_state
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
+from ...tracing.core import replica_state
 from ..core.asserts import (
     assert_equal,
     assert_integer,

@@ -143,7 +143,6 @@ def record_if(condition: Any) -> Iterator[None]:
 
 def is_recording() -> bool | Tensor:
     """Whether a summary would be written here: a bool, unless only running the graph can tell."""
-    replica_state.before_host_op_of_one_replica()
     if setting("writer_key") is None or replica_state.get("rank"):
         return False
     condition = setting("condition")

@@ -7,8 +7,6 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from ...executor.core.thread_state import thread
-from ...ops.control.callbacks import Callback
 from ..guards.recorder import current
 from ..guards.slots import Attribute
 
@@ -20,10 +18,9 @@ OUTSIDE: dict[str, Any] = {
     "index": None,
     # Whether a write goes to that replica's copy of a variable just as it is given.
     "is_update": False,
-    # Of a replica: its position among all, their number, and whether they are processes.
+    # Of a replica: its position among all, and their number.
     "rank": 0,
     "size": 1,
-    "is_spread": False,
     # In a saved function, a distributed variable is an ordinary one.
     "is_saving": False,
 }
@@ -61,9 +58,3 @@ def changed(**settings: Any) -> Iterator[None]:
                 undo.callback(writes.pop, slot.key, None)
             recorder.write(slot, value)
         yield
-
-
-def before_host_op_of_one_replica() -> None:
-    """Processes must run the same collectives in each compiled region, so all end theirs here."""
-    if thread.context is not thread.context.eager and get("is_spread"):
-        thread.context.apply(Callback(lambda values: []).as_op("PyFunc", [], []), [])

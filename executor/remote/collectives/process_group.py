@@ -12,7 +12,7 @@ from ....graph import errors
 from ....graph.errors import CancelledError, OpError
 from ....graph.op import Op
 from ...core import thread_state
-from ...core.replicas import Replica, has_conditional_collectives
+from ...core.replicas import RegionsDiffer, Replica, has_conditional_collectives
 from ..transport.addresses import Address
 from ..transport.credentials import Credentials, check_may_use_gloo
 from . import gloo
@@ -103,10 +103,10 @@ class ProcessGroup(Replica):
         mesh = self._incarnation.mesh
         self._noted = []
         step = mesh.compile(function, inputs, show)
-        outline, sent = ", ".join(self._noted), "".join(step.collectives)
+        outline = ", ".join(self._noted)
 
         def meet_and_run(arrays: Sequence[Any]) -> list[Any]:
-            is_same_program = self._agree(mesh, outline, sent, step.fingerprint)
+            is_same_program = self._agree(mesh, outline, step.collectives, step.fingerprint)
             run = step.whole if is_same_program else step.in_segments()
             return run(*arrays)
 
@@ -116,19 +116,26 @@ class ProcessGroup(Replica):
 
         return call
 
-    def _agree(self, mesh: gloo.Mesh, outline: str, sent: str = "", fingerprint: str = "") -> bool:
+    def _agree(
+        self, mesh: gloo.Mesh, outline: str, sent: Sequence[str] = (), fingerprint: str = ""
+    ) -> bool:
         """Gloo would take a message of another size for corruption, and abort the process.
 
-        Returns whether every member's step has this fingerprint.
+        Returns whether every member's step has this fingerprint. Steps may be cut into regions at
+        different places, by an empty batch or an op that only the chief runs. Then each member
+        that sends several messages runs its collectives singly, and the others wait for that.
         """
-        outlines, is_same_program = mesh.agree(outline + sent, fingerprint)
-        agreements = zip(self.tasks, outlines, strict=True)
-        if others := [task for task, agrees in agreements if not agrees]:
-            raise errors.InvalidArgumentError(
-                f"the members' collectives differ: {self.tasks[self.rank]} has "
-                f"{outline or 'no more'}, but {', '.join(others)} has others"
-            )
-        return is_same_program
+        while True:
+            outlines, is_same_program = mesh.agree(outline + "".join(sent), fingerprint)
+            agreements = zip(self.tasks, outlines, strict=True)
+            if not (others := [task for task, agrees in agreements if not agrees]):
+                return is_same_program
+            counts = mesh.gather(len(sent))
+            if len(sent) > 1 or max(counts) <= 1:
+                raise (RegionsDiffer if len(sent) > 1 else errors.InvalidArgumentError)(
+                    f"the members' collectives differ: {self.tasks[self.rank]} has "
+                    f"{outline or 'no more'}, but {', '.join(others)} has others"
+                )
 
     def _conclude(self, op: Op) -> None:
         """After a step: make sure that no member took a way with more collectives on it."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 import collections
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ from google.protobuf.message import EncodeError
 from ....graph.errors import ResourceExhaustedError
 from ....graph.serde.to_proto import serialize
 from ....graph.util.files import AnyPath, local_path
-from ....protos.saved_model_pb2 import SavedModel
 from ....library.distribute.chief import writes_files
+from ....protos.saved_model_pb2 import SavedModel
 from ....tracing.core import replica_state
 from ....tracing.core.context import executing_eagerly
 from ... import files

@@ -1,6 +1,6 @@
 """A TensorFlow script that trains with Keras under the strategy that it is told to use.
 
-    train.py WAY FOLDER [EPOCH_OF_DEATH]
+train.py WAY FOLDER [EPOCH_OF_DEATH]
 """
 
 import json
@@ -83,7 +83,9 @@ def custom_loop():
     def step(batch):
         return strategy.reduce("SUM", strategy.run(replica, batch), None)
 
-    data = strategy.experimental_distribute_dataset(tf.data.Dataset.from_tensor_slices((x, y)).batch(8))
+    data = strategy.experimental_distribute_dataset(
+        tf.data.Dataset.from_tensor_slices((x, y)).batch(8)
+    )
     losses = [step(batch).numpy() for _ in range(2) for batch in data]
     tf.train.Checkpoint(kernel=model.weights[0], seen=seen.total).save(f"{folder}/checkpoint")
     return {"loop": model.get_weights(), "losses": losses, "seen": [seen.result().numpy()]}
