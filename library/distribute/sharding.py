@@ -195,7 +195,9 @@ def _reads_files(stages: Sequence[Stage]) -> bool:
     for stage in stages:
         function = getattr(stage, "function", None)
         if isinstance(function, RowLookup):
-            has_names = any(type(x) is np.ndarray and x.dtype.kind == "O" for x in function.description)
+            has_names = any(
+                type(x) is np.ndarray and x.dtype.kind == "O" for x in function.description
+            )
         elif isinstance(stage, nesting.Interleave):
             return has_names or isinstance(function, files.ForEachFile)
     return False

@@ -11,6 +11,7 @@ from support.sample_table import SAMPLES
 TESTED_ELSEWHERE = {
     "executor/parallel/test_parallel_device.py": "AllGather AllReduce Broadcast ReplicaRank",
     "executor/eager/test_variables.py": "Assign*VariableOp DestroyResourceOp ReadVariableOp Var*Op",
+    "library/distribute/test_mirrored.py": "ReplicatedCall",
     "graph/test_ir.py": "Const NoOp Placeholder",
     "library/control/test_callbacks.py": "*PyFunc* PrintV2",
     "library/data/test_traced.py": "AnonymousIteratorV3 DatasetCall IteratorGetNext* MakeIterator",

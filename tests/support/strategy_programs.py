@@ -1,5 +1,7 @@
 """Programs for either library, on two replicas."""
 
+import json
+
 import numpy as np
 
 
@@ -154,3 +156,19 @@ def training(tf, strategy, wrap):
 
 
 EXACT = [collectives, variables, merging, generator, batches]
+
+
+def results_of(tf, strategy, program):
+    """Eagerly and traced, in a form that JSON keeps."""
+    found = [program(tf, strategy, wrap) for wrap in (lambda f: f, tf.function)]
+    return json.loads(json.dumps(found, default=float))
+
+
+if __name__ == "__main__":
+    # TensorFlow's logical CPUs must be set up before it has made a tensor.
+    import tensorflow as tf
+
+    (cpu,) = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    mirrored = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    print(json.dumps({x.__name__: results_of(tf, mirrored, x) for x in [*EXACT, training]}))

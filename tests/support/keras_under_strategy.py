@@ -1,6 +1,6 @@
 """A TensorFlow script that trains with Keras under the strategy that it is told to use.
 
-train.py WAY FOLDER [EPOCH_OF_DEATH]
+keras_under_strategy.py WAY FOLDER [EPOCH_OF_DEATH]
 """
 
 import json
