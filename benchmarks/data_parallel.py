@@ -1,7 +1,9 @@
-"""A two-process data-parallel step, beside the same step written with jax.distributed."""
+"""A two-process data-parallel step, beside jax.distributed's and TensorFlow's."""
 
 import contextlib
 import functools
+import json
+import os
 import socket
 import statistics
 import subprocess
@@ -10,6 +12,7 @@ import time
 
 import jax
 import numpy as np
+from isolation import bring_up_loopback, can_isolate, is_isolated, rerun_isolated
 from jaxlib import _jax
 from timing import report, seconds_per_call
 from workloads import data, with_jax, with_tf_api
@@ -31,11 +34,38 @@ def our_step(weights, x, labels):
     return loss
 
 
+def strategy_peer(tf, rank, addresses):
+    config = {"cluster": {"worker": addresses}, "task": {"type": "worker", "index": rank}}
+    os.environ["TF_CONFIG"] = json.dumps(config)
+    strategy = tf.distribute.MultiWorkerMirroredStrategy()
+    with strategy.scope():
+        weights = list(map(tf.Variable, data.mlp_weights(SIZES)))
+    batch = list(map(tf.constant, data.batch(BATCH_PER_REPLICA, SIZES[0], seed=rank)))
+
+    def replica(x, labels):
+        with tf.GradientTape() as tape:
+            loss = with_tf_api.Workloads(tf).loss("mlp", weights, x, labels)
+        context = tf.distribute.get_replica_context()
+        loss, *gradients = context.all_reduce("MEAN", [loss, *tape.gradient(loss, weights)])
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.assign_sub(RATE * gradient)
+        return loss
+
+    step = tf.function(lambda x, labels: strategy.run(replica, (x, labels)))
+    return lambda: float(step(*batch))
+
+
 def our_peer(rank, addresses):
-    fg.join_cluster({"cluster": {"worker": addresses}, "task": {"type": "worker", "index": rank}})
-    weights = list(map(fg.Variable, data.mlp_weights(SIZES)))
-    batch = list(map(fg.constant, data.batch(BATCH_PER_REPLICA, SIZES[0], seed=rank)))
-    return lambda: float(our_step(weights, *batch))
+    return strategy_peer(fg, rank, addresses)
+
+
+def tf_peer(rank, addresses):
+    if not is_isolated():
+        raise SystemExit("TensorFlow's server may only run in a private network namespace.")
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    import tensorflow as tf
+
+    return strategy_peer(tf, rank, addresses)
 
 
 def jax_peer(rank, addresses):
@@ -129,6 +159,16 @@ def bytes_per_step(step):
     return total // 10
 
 
+def beside_tensorflow():
+    with pair_of("our_peer") as ours, pair_of("tf_peer") as theirs:
+        rounds = []
+        for _ in range(1 + ROUNDS):
+            seconds, losses = zip(ours(), theirs(), strict=True)
+            np.testing.assert_allclose(*losses, rtol=1e-3)
+            rounds.append(seconds)
+    report("Data-parallel step, 2 processes, peers", rounds[1:], "TensorFlow", 1.0)
+
+
 def main():
     with pair_of("our_peer") as ours, pair_of("jax_peer") as theirs, fg.LocalCluster(2):
         parallel = fg.ParallelDevice(["/job:worker/task:0", "/job:worker/task:1"])
@@ -145,7 +185,7 @@ def main():
             np.testing.assert_allclose(losses, losses[1], rtol=1e-3)
             rounds.append(seconds)
         label, peer = "Data-parallel step, 2 processes", "jax.distributed"
-        report(f"{label}, peers", [(a, b) for a, b, _ in rounds[1:]], peer, 1.25)
+        report(f"{label}, peers", [(a, b) for a, b, _ in rounds[1:]], peer, 1.15)
         report(f"{label}, one client", [(c, b) for _, b, c in rounds[1:]], peer, None)
         each = statistics.median(client_seconds)
         print(f"  Client CPU time per step and worker: {each * 1e6:.0f} us")
@@ -157,4 +197,13 @@ def main():
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[1:]) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        serve(*sys.argv[1:])
+    elif is_isolated():
+        bring_up_loopback()
+        beside_tensorflow()
+    else:
+        main()
+        if can_isolate():
+            sys.exit(rerun_isolated(__file__))
+        print("TensorFlow's step is left out: it needs Linux's `unshare --net`.")

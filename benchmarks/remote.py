@@ -4,15 +4,12 @@ TensorFlow's server listens on every interface whatever it is told, so all of th
 network namespace of its own, which has loopback and nothing else.
 """
 
-import fcntl
 import os
-import shutil
-import socket
-import struct
 import subprocess
 import sys
 
 import numpy as np
+from isolation import bring_up_loopback, can_isolate, is_isolated, rerun_isolated
 from timing import compare
 
 import funcgraph as fg
@@ -20,26 +17,6 @@ import funcgraph as fg
 WORKER = "/job:worker/replica:0/task:0/device:CPU:0"
 TF_CLUSTER = {"worker": ["127.0.0.1:2222"]}
 TF_SERVER = f"import tensorflow as tf; tf.distribute.Server({TF_CLUSTER}, 'worker', 0).join()"
-
-
-def is_isolated():
-    outside = os.environ.get("FUNCGRAPH_BENCH_PARENT_NET")
-    return outside is not None and outside != os.readlink("/proc/self/ns/net")
-
-
-def rerun_isolated():
-    unshare = ["unshare", "--map-root-user", "--net"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
-        print("The remote benchmarks are left out: they need Linux's `unshare --net`.")
-        return 0
-    environment = {**os.environ, "FUNCGRAPH_BENCH_PARENT_NET": os.readlink("/proc/self/ns/net")}
-    return subprocess.run([*unshare, sys.executable, __file__], env=environment).returncode
-
-
-def bring_up_loopback():
-    set_interface_flags, up = 0x8914, 1
-    with socket.socket() as any_socket:
-        fcntl.ioctl(any_socket, set_interface_flags, struct.pack("16sH14x", b"lo", up))
 
 
 def workloads(tf):
@@ -90,4 +67,9 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main() if is_isolated() else rerun_isolated())
+    if is_isolated():
+        main()
+    elif can_isolate():
+        sys.exit(rerun_isolated(__file__))
+    else:
+        print("The remote benchmarks are left out: they need Linux's `unshare --net`.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,19 @@ _WHOLE_WRITES = (_ASSIGN, "AssignAddVariableOp", "AssignSubVariableOp")
 _ROW_SUMS = ("ResourceScatterAdd", "ResourceScatterSub")
 
 
+@dataclass
+class _Copies:
+    """A checkpoint would follow a tuple of variables, but does not look into this."""
+
+    variables: tuple[Variable, ...]
+
+
 class DistributedVariable(DistributedValues, Variable):
     """To a replica it is that replica's copy. Elsewhere it stands for all of them."""
 
     def __init__(self, strategy: Any, copies: Sequence[Variable]) -> None:
         vars(self).update(vars(copies[0]))
-        self._values = tuple(copies)
+        self._copies = _Copies(tuple(copies))
         self._strategy = strategy
         for copy in copies:
             copy._distributed_container = weakref.ref(self)  # type: ignore[attr-defined]
@@ -39,6 +47,10 @@ class DistributedVariable(DistributedValues, Variable):
     def distribute_strategy(self) -> Any:
         """The strategy in whose scope it was made."""
         return self._strategy
+
+    @property
+    def _values(self) -> tuple[Variable, ...]:  # type: ignore[override]
+        return self._copies.variables
 
     @property
     def values(self) -> tuple[Any, ...]:

@@ -59,6 +59,13 @@ def test_code_runs(page, blocks, tmp_path):
         assert without_comments(shown) in without_comments(output)
 
 
+@pytest.mark.slow
+def test_deployment_launches_its_script(tmp_path):
+    (_, script), launch = BLOCK.findall(PAGES[ON_MANY_MACHINES].read_text())[:2]
+    (tmp_path / "train.py").write_text(script)
+    assert "[worker 1] Epoch 2/2" in run(as_python(*launch), tmp_path)
+
+
 def test_deployment_runs_with_loopback_for_its_machines(tmp_path):
     cert, key = self_signed(tmp_path, "cluster")
     (tmp_path / "token").write_text("secret")
@@ -71,7 +78,7 @@ def test_deployment_runs_with_loopback_for_its_machines(tmp_path):
     for shown, used in here.items():
         assert shown in text
         text = text.replace(shown, used)
-    (_, worker), (_, client) = BLOCK.findall(text)
+    (_, worker), (_, client) = BLOCK.findall(text)[2:]
     with contextlib.ExitStack() as stack:
         for task in range(2):
             command = ["sh", "-ec", worker.replace("--task 0", f"--task {task}")]

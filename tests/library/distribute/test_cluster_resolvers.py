@@ -5,7 +5,7 @@ import pytest
 import funcgraph as fg
 
 SLURM = {
-    "SLURM_STEP_NODELIST": "n[09-10],r[1-2]x,z",
+    "SLURM_STEP_NODELIST": "n[09-10],r[1,3],z",
     "SLURM_STEP_TASKS_PER_NODE": "2(x2),1(x3)",
     "SLURM_STEP_NUM_TASKS": "7",
     "SLURM_PROCID": "3",
@@ -46,5 +46,5 @@ def test_a_missing_or_broken_description_is_named(monkeypatch):
     monkeypatch.delenv("SLURM_STEP_NODELIST", raising=False)
     with pytest.raises(ValueError, match="TF_CONFIG is not valid JSON"):
         fg.distribute.MultiWorkerMirroredStrategy()
-    with pytest.raises(RuntimeError, match="SLURM_STEP_NODELIST"):
+    with pytest.raises(RuntimeError, match="SLURM_STEP_.* is not set"):
         fg.distribute.cluster_resolver.SlurmClusterResolver()

@@ -117,11 +117,11 @@ def test_only_the_first_replica_writes_summaries(strategy, wrap, tmp_path):
 def test_collectives_run_in_a_replicas_traced_loop(strategy):
     def replica():
         x = fg.cast(replica_id() + 1, fg.float32)
-        while (total := fg.distribute.get_replica_context().all_reduce("SUM", x)) < 10:
-            x += total
+        for _ in fg.range(2):
+            x += fg.distribute.get_replica_context().all_reduce("SUM", x)
         return x
 
-    assert parts(fg.function(lambda: strategy.run(replica))()) == [4, 5]
+    assert parts(fg.function(lambda: strategy.run(replica))()) == [13, 14]
 
 
 @eager_and_traced

@@ -160,7 +160,7 @@ for peer in $peers; do wait $peer; done
 def test_three_peers_train_across_network_namespaces_with_tls_and_a_token(tmp_path):
     # With process ids of their own too, so that none outlives the test.
     private = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
-    probe = "ip link add hub type bridge && ip link add a type veth"
+    probe = "ip link add hub type bridge && ip link add one type veth"
     if not (shutil.which("unshare") and run(*private, "sh", "-c", probe).returncode == 0):
         pytest.skip("needs Linux's network namespaces, and `ip`")
     hosts = [f"10.0.0.{task + 1}" for task in range(3)]
