@@ -46,5 +46,5 @@ def test_a_missing_or_broken_description_is_named(monkeypatch):
     monkeypatch.delenv("SLURM_STEP_NODELIST", raising=False)
     with pytest.raises(ValueError, match="TF_CONFIG is not valid JSON"):
         fg.distribute.MultiWorkerMirroredStrategy()
-    with pytest.raises(RuntimeError, match="SLURM_STEP_.* is not set"):
+    with pytest.raises(RuntimeError, match=r"SLURM_STEP_.* is not set"):
         fg.distribute.cluster_resolver.SlurmClusterResolver()

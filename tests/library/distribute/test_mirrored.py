@@ -133,7 +133,7 @@ def test_replicas_that_do_not_meet_are_an_error_and_no_hang(strategy, wrap):
     def replica(joins):
         return fg.distribute.get_replica_context().all_reduce("SUM", 1.0) if joins else fg.ones([])
 
-    with pytest.raises((RuntimeError, fg.errors.InvalidArgumentError), match="meet|differ"):
+    with pytest.raises((RuntimeError, fg.errors.InvalidArgumentError), match=r"meet|differ"):
         wrap(lambda: strategy.run(replica, [joins]))()
 
 
@@ -183,12 +183,12 @@ def test_what_is_saved_under_a_strategy_opens_under_none_and_in_tensorflow(strat
 def test_misuse_is_refused(strategy):
     with pytest.raises(ValueError, match="Batch the dataset"):
         strategy.experimental_distribute_dataset(fg.data.Dataset.range(3))
-    with pytest.raises(RuntimeError, match="outside strategy.run"):
+    with pytest.raises(RuntimeError, match=r"outside strategy.run"):
         strategy.run(lambda: strategy.reduce("SUM", 1.0, None))
     with pytest.raises(RuntimeError, match="within the scope"), strategy.scope():
         fg.distribute.OneDeviceStrategy("CPU:0").run(lambda: None)
     outsider = fg.Variable(1.0)
-    with pytest.raises(ValueError, match="within strategy.scope"):
+    with pytest.raises(ValueError, match=r"within strategy.scope"):
         strategy.run(lambda: strategy.extended.update(outsider, lambda x: x.assign_add(1.0)))
     for name in ("TPUStrategy", "ParameterServerStrategy", "CentralStorageStrategy"):
         with pytest.raises(NotImplementedError, match="out of funcgraph's scope"):

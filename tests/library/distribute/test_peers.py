@@ -69,7 +69,7 @@ def test_a_chief_and_a_worker_share_the_input_and_train_as_one_device(tf, tmp_pa
     for way, count in {"by_element": 9, "by_file": 10, "interleaved": 10}.items():
         assert len(chief[way]) == len(worker[way]) and [] in worker[way]
         assert sorted(x for batch in chief[way] + worker[way] for x in batch) == list(range(count))
-    assert sum(worker["by_file"], []) == sum(worker["interleaved"], []) == [7]
+    assert worker["by_file"][0] == worker["interleaved"][0] == [7]
     assert chief["total"] == worker["total"] == sum(range(3)) + sum(range(7))
     assert chief["weight"] == worker["weight"] == peers[0].pid
     assert chief["draw"] != worker["draw"]
