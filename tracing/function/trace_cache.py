@@ -145,9 +145,11 @@ class TraceCache:
         if self._latest is None:
             return []
         family, wanted = family_of(key), shapes_in(key)
-        candidates = []
+        candidates, is_explained = [], False
         earlier: list[Trace | _Past] = [self._latest, *reversed(list(self._traces))]
         for trace in earlier:
+            if is_explained and not trace.guards.has_feedable:
+                continue  # None comes closer than by one difference.
             is_related = trace.family == family
             changes = trace.guards.changes(passed if is_related else None)
             differences = guard_differences(changes)
@@ -160,6 +162,7 @@ class TraceCache:
                 assert trace.signature is not None
                 differences[:0] = trace.signature.differences(signature)
             candidates.append(differences)
+            is_explained |= len(differences) == 1
             if labels := {change.label for change in changes if change.could_be_fed}:
                 self.varying |= labels
                 if isinstance(trace, Trace):

@@ -146,6 +146,14 @@ class Guards:
         ids, others = set(self._fed_ids), self._captured.union(self._tensor_ids.values())
         return self.depends_on_aliasing and (len(ids) < len(self._fed_ids) or bool(ids & others))
 
+    @functools.cached_property
+    def has_feedable(self) -> bool:
+        """Whether some change could be one that `could_be_fed`."""
+        nodes = self._schedule.defined
+        guards = (guard for node in nodes for guard in node.guards)
+        expected = [*(node.expected for node in nodes), *(guard.expected for guard in guards)]
+        return any(isinstance(x, Expectation) and x.is_feedable for x in expected)
+
     def changes(self, passed: Passed | None) -> list[Change]:
         """What is not as the trace found it. Without `passed`, the arguments are left out."""
         return [

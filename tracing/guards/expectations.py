@@ -16,6 +16,8 @@ class Expectation:
     # Code in {value} and {constant} that is true in the usual case, to spare a call of `accepts`.
     shortcut = "False"
     constant: Any = None
+    # False if `could_be_fed` holds for no value.
+    is_feedable = False
 
     def __init__(self, value: Any) -> None:
         self.text = summary(value)
@@ -59,6 +61,7 @@ class Identical(Expectation):
         super().__init__(value)
         self.constant = weakref.ref(value) if type(value).__weakrefoffset__ else lambda: value
         self._spec = value.spec_key() if is_a(value, Tensor) else None
+        self.is_feedable = self._spec is not None
 
     def accepts(self, value: Any) -> bool:
         return value is self.constant() is not None
@@ -106,6 +109,8 @@ class TensorLike(Expectation):
 
 class ArrayLike(Expectation):
     """An array of this class, dtype and shape. Given an image, one with these contents too."""
+
+    is_feedable = True
 
     def __init__(self, value: Any, image: Image | None) -> None:
         super().__init__(value)
