@@ -32,6 +32,7 @@ from ..core.variable_storage import Cell, Locked
 from ..host import pass_manager
 from ..host.interpreter import Runner, interpreter_of
 from ..host.straight_line import StraightLine
+from ..host.unrolled import Unrolled
 from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
 from ..xla.list_passing import layout_key
@@ -223,7 +224,7 @@ class Program:
         size = sum(Shape(shape).num_elements() or 0 for shape in shapes)
         if self._jit_compile is None and self._is_inner and is_trivial(graph, size):
             self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
-            return interpreter_of(graph)
+            return Unrolled(graph)
         if self._jit_compile is None and self._may_meet_many_shapes():
             if not any(isinstance(node.op, While) for node in graph.all_nodes()):
                 if size <= SMALL_INPUT:

@@ -9,7 +9,8 @@ from ...graph.ir import Graph, Node
 from ...graph.regions import is_constant, split
 from ...ops.core.namespace import Namespace
 from ..core.cancellation import stop_if_cancelled
-from ..host.interpreter import Runner, interpreter_of
+from ..host.interpreter import Runner
+from ..host.unrolled import Unrolled
 from ..xla.partition import host_reason, is_list_loop, shape_derived
 
 
@@ -38,7 +39,7 @@ class Stages:
         self.regions = split(graph, is_on_host)
         for region in self.regions:
             known = [position for position, value in enumerate(region.inputs) if value in derived]
-            run = interpreter_of(region.body) if region.kind else runner_of(region.body, known)
+            run = Unrolled(region.body) if region.kind else runner_of(region.body, known)
             self._steps.append((region, run))
 
     def __call__(self, xp: Namespace, arguments: Sequence[Any]) -> list[Any]:
