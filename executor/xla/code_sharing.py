@@ -170,7 +170,7 @@ def _structure(graph: Graph) -> Hashable:
         hashable: Hashable = attr
         return hashable
 
-    def of_op(node: Node) -> Hashable:
+    def of_op(node: Node) -> tuple[Any, ...]:
         op = node.op
         if is_constant(node):
             return op.attrs["value"].dtype, op.attrs["value"].shape

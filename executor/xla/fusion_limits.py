@@ -33,7 +33,8 @@ def limit_fusion(block: Any, is_in_loop: bool = False) -> bool:
     """Put a barrier after each value that is too costly to repeat, and say if there was any."""
     # The size of each value's expression as a tree, whose leaves are buffers and constants.
     sizes: dict[Any, int] = {}
-    constants, stored, has_inner = set(), [], False
+    constants: set[Any] = set()
+    stored, has_inner = [], False
     for view in block:
         operation = view.operation
         name, operands = operation.name, list(operation.operands)

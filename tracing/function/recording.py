@@ -72,8 +72,9 @@ class Recording:
             effects.add_writes()
             given.write_back(effects)
         own, recipes = tensors_in(results), effects.recipes
-        options = {"jit_compile": request.jit_compile, "lineage": request.lineage}
-        whole = context.finish([*own, *recipes.outputs], **options)
+        whole = context.finish(
+            [*own, *recipes.outputs], jit_compile=request.jit_compile, lineage=request.lineage
+        )
         body = whole.replace(outputs=whole.outputs[: len(own)]) if recipes.outputs else whole
         context.random_ops.keep()
         observers.report(Traced(body))
