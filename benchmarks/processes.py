@@ -14,7 +14,7 @@ print(next(x.split()[1] for x in open("/proc/self/status") if x.startswith("VmHW
 
 def run(script, *arguments):
     """The number that a new process prints, the seconds until then, and its peak bytes."""
-    quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3"}
+    quiet = os.environ | {"TF_CPP_MIN_LOG_LEVEL": "3", "FUNCGRAPH_CACHE_DIR": ""}
     command = [sys.executable, "-c", script + PEAK, *arguments]
     with tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()

@@ -58,6 +58,11 @@ def audience() -> Sequence[Observer]:
     return _attached if _thread.audience is None else _thread.audience
 
 
+def is_dumping() -> bool:
+    """Whether this thread's work is being dumped, so that a user expects to see its StableHLO."""
+    return any(not observer.wants_spans for observer in audience())
+
+
 @contextlib.contextmanager
 def reporting_to(observers: Sequence[Observer]) -> Iterator[None]:
     """Tell only these of what this thread does in the block."""

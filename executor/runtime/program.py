@@ -217,7 +217,8 @@ class Program:
             return interpreter_of(graph)
         if graph.derived(first_host_node, self._passes_lists):
             return self._around(None)
-        if self._jit_compile is None and graph.derived(is_quicker_in_numpy):
+        may_skip_xla = self._jit_compile is None and not observers.is_dumping()
+        if may_skip_xla and graph.derived(is_quicker_in_numpy):
             self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
             return StraightLine(graph)
         shapes = [argument.shape for argument in arguments] + [cell.dims or () for cell in cells]

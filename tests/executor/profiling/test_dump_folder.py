@@ -149,7 +149,7 @@ PROGRAM = """
 import funcgraph as fg
 
 def cube(x):
-    return x**3
+    return x * x * x
 
 with fg.LocalCluster(1), fg.device("/job:worker"):
     assert fg.function(cube)(fg.constant(2.0)).numpy() == 8
