@@ -135,4 +135,4 @@ def test_a_list_of_variables_can_be_built_lazily_within_a_tensor_loop():
 
 def test_references_to_variables_can_be_sorted():
     references = [fg.Variable(0).ref() for _ in range(3)]
-    assert sorted(references) == sorted(reversed(references))
+    assert sorted(references) == sorted([*references[1:], references[0]])
