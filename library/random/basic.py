@@ -63,7 +63,7 @@ def set_seed(seed: Any) -> None:
     current_context().set_seed(None if seed is None else operator.index(seed))
 
 
-def pick_seeds(op_seed: int | None) -> tuple[int, int]:
+def pick_seeds(op_seed: Any) -> tuple[int, int]:
     """The attrs `seed` and `seed2` for the next random op. Two zeros mean that it has none."""
     streams = current_context().random
     if op_seed is None:
