@@ -19,8 +19,8 @@ INTRODUCTION = """\
 # Reference
 
 Every public name and op type, compared with TensorFlow {version}. `make reference` generates this
-page from the code, and `help(fg.name)` describes a name. [Differences](differences.md) says what
-to use in place of the larger things that are missing.
+page from the code, and `help(fg.name)` describes a name. [Differences](differences.md) says
+what to use in place of the larger things that are missing.
 
 A name that TensorFlow also has takes the same arguments, except that dtypes come from `as_dtype` and
 not from the constructor.

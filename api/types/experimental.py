@@ -10,9 +10,8 @@ from funcgraph.tracing.function.decorator import Function as PolymorphicFunction
 from funcgraph.tracing.signature.function_type import FunctionType
 
 GenericFunction = PolymorphicFunction
-TensorLike = (
-    _Operand | int | float | bool | str | bytes | complex | tuple | list | _np.ndarray | _np.generic
-)  # type: ignore[type-arg]
+_Scalar = int | float | bool | str | bytes | complex | _np.generic
+TensorLike = _Operand | _Scalar | tuple | list | _np.ndarray  # type: ignore[type-arg]
 
 __all__ = [
     "Callable",

@@ -331,6 +331,11 @@ def _hashable(value: Any) -> Any:
     return type(value), repr(value) if isinstance(value, float | np.floating) else value
 
 
+def _has_own_dtype(value: Any) -> bool:
+    is_listed = isinstance(value, list | tuple)
+    return isinstance(first_operand(value) if is_listed else value, Operand)
+
+
 def convert_to_tensor(
     value: Any, dtype: Any = None, dtype_hint: Any = None, name: str | None = None
 ) -> Tensor:
@@ -339,8 +344,7 @@ def convert_to_tensor(
     An object with a method `__tf_tensor__(dtype, name)` becomes what that returns.
     The tensors in a list are cast to `dtype`. `dtype_hint` is used only if the value can take that dtype.
     """
-    is_typed = isinstance(first_operand([value]), Operand) if dtype_hint is not None else True
-    if dtype is None and not is_typed:
+    if dtype is None and dtype_hint is not None and not _has_own_dtype(value):
         try:
             return thread.context.convert(value, as_dtype(dtype_hint))
         except (TypeError, ValueError) as error:

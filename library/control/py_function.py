@@ -144,7 +144,9 @@ def _with_composites(func: Function, inp: Sequence[Any], Tout: Any, name: str | 
     """`py_function` on the components of the inputs, for those of the results."""
     values = [x if _is_composite(x) else convert_to_tensor(x) for x in inp]
     inputs = list(map(type_spec_from_value, values))
-    results = [x if _is_composite(x) else TensorSpec(None, *_as_dtypes(x)) for x in _as_list(Tout)]
+    results = [
+        x if _is_composite(x) else TensorSpec(None, _as_dtypes(x)[0]) for x in _as_list(Tout)
+    ]
     wanted = nest.flatten(results)
 
     def flat(*tensors: Tensor) -> list[Any]:
