@@ -14,7 +14,7 @@ from ..guards.aliases import aliases_of
 from ..guards.recorder import current
 from ..guards.slots import find
 from ..guards.user_code import Author, author_of_class
-from ..guards.values import ABSENT, ATOMS, INERT, compares_by_identity, is_a, rest_of
+from ..guards.values import ABSENT, ATOMS, INERT, compares_by_identity, is_a, is_atom, rest_of
 from .calls import call_ours, call_unseen, callee, recording, special
 from .container_methods import extend_by
 from .containers import hashed, is_true
@@ -88,6 +88,8 @@ def _natively(native: Binary, a: Any, b: Any) -> Any:
         type(x) in ATOMS or compares_by_identity(x) for x in (a, b)
     ):
         return native(a, b)
+    if native in (operator.eq, operator.ne) and _is_of_atoms(a) and _is_of_atoms(b):
+        return native(a, b)
     if native is operator.or_ and type(a) is dict and type(b) is dict:
         return recorder.made(dict([*recorder.read_entries(a), *recorder.read_entries(b)]))
     if native in _SET_OPERATORS and {type(a), type(b)} <= {set, frozenset}:
@@ -101,6 +103,11 @@ def _natively(native: Binary, a: Any, b: Any) -> Any:
             recorder.read_elements(part)
         return recorder.made(native(a, b))
     return call_unseen(native, a, b)
+
+
+def _is_of_atoms(value: Any) -> bool:
+    """Whether it is an atom or a list of them. Comparing lists reads none of their attributes."""
+    return is_atom(recording().read_elements(value) if is_a(value, list) else value)
 
 
 def _unary(name: str) -> Callable[[Any], Any]:

@@ -11,6 +11,8 @@ from training import TEXT
 # Bases, wrappers of other frameworks, and those that other cases cover.
 LEFT_OUT = {"Layer", "InputLayer", "InputSpec", "Wrapper", "TFSMLayer", "StackedRNNCells"}
 LEFT_OUT |= {"FlaxLayer", "JaxLayer", "TorchModuleWrapper", "MaxNumBoundingBoxes"}
+# These only chain other layers, and unroll a histogram into tens of thousands of ops.
+LEFT_OUT |= {"AugMix", "RandAugment"}
 ARGUMENTS = {
     **dict.fromkeys(["filters", "kernel_size", "pool_size", "output_size", "units", "n"], 2),
     **dict.fromkeys(["head_dim", "num_heads", "key_dim", "num_query_heads", "axes"], 2),
@@ -28,6 +30,7 @@ OPTIONS = {
     "Bidirectional": lambda: {"layer": layers.SimpleRNN(2)},
     "CategoryEncoding": lambda: {"num_tokens": 3, "output_mode": "count"},
     "ContrastLimitedAdaptiveHistogramEqualization": lambda: {"tile_grid_size": (2, 2)},
+    "Equalization": lambda: {"bins": 4},
     "GroupNormalization": lambda: {"groups": 2},
     "MelSpectrogram": lambda: {"fft_length": 8, "sequence_stride": 4, "num_mel_bins": 3},
     "Pipeline": lambda: {"layers": [layers.Rescaling(2.0), layers.Dense(2)]},

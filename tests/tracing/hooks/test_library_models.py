@@ -77,3 +77,18 @@ def test_a_registered_node_is_guarded_on_what_flattens_it():
     assert first() == 1
     node.scale = 2
     assert first() == 2
+
+
+def test_comparing_a_list_guards_its_items_and_not_its_attributes():
+    class Owned(list):
+        pass
+
+    sizes = Owned([1, 2])
+    sizes.owner = Part(1)
+    matches = fg.function(lambda: fg.constant(sizes == [1, 2]))
+    assert matches()
+    sizes.owner.scale = 2
+    assert matches()
+    assert matches.experimental_get_tracing_count() == 1
+    sizes[0] = 3
+    assert not matches()
