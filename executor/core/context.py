@@ -342,7 +342,8 @@ def convert_to_tensor(
     """A tensor for a tensor, variable, array, Python number, string or nested list of these.
 
     An object with a method `__tf_tensor__(dtype, name)` becomes what that returns.
-    The tensors in a list are cast to `dtype`. `dtype_hint` is used only if the value can take that dtype.
+    The tensors in a list are cast to `dtype`.
+    `dtype_hint` is used only if the value can take that dtype.
     """
     if dtype is None and dtype_hint is not None and not _has_own_dtype(value):
         try:

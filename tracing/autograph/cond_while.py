@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.operators import Operand
@@ -76,13 +77,32 @@ def _trace_branches(
         for label, function in branches.items():
             branch.start(label)
             with branch:
-                results[label] = as_results(converted(function)(), label)
+                returned = as_results(converted(function)(), label)
+                results[label] = _with_indices_like(next(iter(results.values()), None), returned)
                 result.write(results[label])
             if label in results:
                 _check_branches_agree(next(iter(results.items())), (label, results[label]))
             branch.stop()
         branch.finish(name)
     return result.read()
+
+
+def _with_indices_like(first: Any, other: Any) -> Any:
+    """The rows that branches give may have indices of either width. The first branch decides."""
+    wanted, given = (nest.flatten(x, expand=False) for x in (first, other))
+    if len(wanted) != len(given) or not any(isinstance(x, IndexedSlices) for x in wanted):
+        return other
+
+    def conform(like: Any, rows: Any) -> Any:
+        if not (isinstance(like, IndexedSlices) and isinstance(rows, IndexedSlices)):
+            return rows
+        dtype, size = like.indices.dtype, rows.dense_shape
+        fits = dtype is dtypes.int64 or (size is not None and size.dtype is dtypes.int32)
+        if dtype is rows.indices.dtype or not fits:
+            return rows
+        return IndexedSlices(rows.values, emit.Cast(rows.indices, DstT=dtype), size)
+
+    return nest.fill(other, map(conform, wanted, given), expand=False)
 
 
 def _check_branches_agree(first: tuple[str, Any], other: tuple[str, Any]) -> None:

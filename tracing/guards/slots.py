@@ -205,7 +205,9 @@ class Item(Slot):
     def source(self, value: Any) -> str | None:
         if value is ABSENT:
             return "{owner}.get({name}, ABSENT)" if type(self.owner) is dict else None
-        return "{owner}[{name}]" if type(self.owner) in (dict, list, tuple) else None
+        if type(self.owner) in (dict, list, tuple):
+            return "{owner}[{name}]"
+        return "list.__getitem__({owner}, {name})" if is_a(self.owner, list) else None
 
 
 class Cell(Slot):
@@ -332,7 +334,9 @@ class Length(Slot):
         return f"len({owner})"
 
     def source(self, value: Any) -> str | None:
-        return "len({owner})" if type(self.owner) is container_class(self.owner) else None
+        if type(self.owner) is container_class(self.owner):
+            return "len({owner})"
+        return "list.__len__({owner})" if is_a(self.owner, list) else None
 
 
 class Elements(Slot):
@@ -347,7 +351,9 @@ class Elements(Slot):
         return owner if is_a(self.owner, SEQUENCES) else f"list({owner})"
 
     def source(self, value: Any) -> str | None:
-        return "tuple({owner})" if type(self.owner) is container_class(self.owner) else None
+        if type(self.owner) is container_class(self.owner):
+            return "tuple({owner})"
+        return "tuple(list.__iter__({owner}))" if is_a(self.owner, list) else None
 
 
 class Values(Slot):

@@ -71,5 +71,5 @@ def plain(value):
     if isinstance(value, tf.SparseTensor):
         return {"sparse": plain([value.indices, value.values, value.dense_shape])}
     if isinstance(value, tf.IndexedSlices):
-        return {"slices": plain(tf.convert_to_tensor(value))}
+        return plain(tf.convert_to_tensor(value))
     return np.asarray(value.numpy() if hasattr(value, "numpy") else value)

@@ -70,3 +70,14 @@ def test_traced_gradient_has_tensorflows_form(tf, program):
     for p in (True, False):
         expected = form(tf, theirs(tf.Variable(TABLE), tf.constant(p)))
         assert_same(form(fg, ours(fg.Variable(TABLE), fg.constant(p))), expected)
+
+
+@pytest.mark.parametrize("widths", [(fg.int32, fg.int64), (fg.int64, fg.int32)])
+def test_branches_may_give_indices_of_different_widths(widths):
+    def rows(index):
+        indices = fg.constant([index], widths[index])
+        return lambda: fg.IndexedSlices(fg.ones([1]), indices, fg.constant([2]))
+
+    choose = fg.function(lambda first: fg.convert_to_tensor(fg.cond(first, rows(0), rows(1))))
+    assert choose(fg.constant(True)).numpy().tolist() == [1, 0]
+    assert choose(fg.constant(False)).numpy().tolist() == [0, 1]
