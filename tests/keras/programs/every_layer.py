@@ -1,6 +1,7 @@
 """Each public layer, in training, with the gradients for its inputs and weights."""
 
 import inspect
+import re
 
 import keras
 import numpy as np
@@ -61,8 +62,8 @@ def inputs_for(name, layer):
         return [np.array(TEXT)]
     if name.endswith("Spectrogram"):
         return [floats(2, 16) if name.startswith("Mel") else floats(2, 16, 1)]
-    if name.endswith("D"):
-        return [floats(2, *[4] * (int(name[-2]) + ("LSTM" in name)), 2)]
+    if rank := re.search(r"(\d)D", name):
+        return [floats(2, *[4] * (int(rank[1]) + ("LSTM" in name)), 2)]
     if "image_preprocessing" in type(layer).__module__:
         return [floats(4, 6, 6, 3, high=255)]
     return [floats(2, 3, 4, low=-1)]
