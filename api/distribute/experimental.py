@@ -14,8 +14,8 @@ from funcgraph.library.distribute.options import (
 from funcgraph.library.distribute.out_of_scope import (
     CentralStorageStrategy,
     ParameterServerStrategy,
-    TPUStrategy,
 )
+from funcgraph.library.distribute.out_of_scope import FormerTPUStrategy as TPUStrategy
 from funcgraph.library.distribute.values import ValueContext
 
 __all__ = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -131,7 +132,7 @@ def split_batches(dataset: Dataset, replicas: Replicas) -> DistributedDataset:
     def add(stage: Stage) -> Stage:
         if has_peers and (own := sharding.own_input(stage, policy, total, rank)) is not None:
             return deal(sharding.in_pieces(own, total, size, rank), 1, 0)
-        whole = sharding.shuffled_alike(stage, seed) if has_peers else stage
+        whole = sharding.seeded(stage, itertools.count(seed)) if has_peers else stage
         return deal(sharding.in_pieces(whole, total, size, 0), total, rank)
 
     return DistributedDataset(
@@ -162,7 +163,7 @@ def _step_spec(spec: Any, replicas: Replicas) -> Any:
     return map_leaves(lambda x: PerReplicaSpec(*[x] * replicas.local), spec)
 
 
-def _dealer(spec: Any, replicas: Replicas) -> Any:
+def _dealer(spec: Any, replicas: Replicas) -> Callable[[Stage, int, int], Stage]:
     """What makes the stage that takes `stride` batches for a step, and keeps this process's."""
     widths = [len(flat_specs_of(leaf)) for leaf in leaves(spec)]
     empty, context = list(map(sharding.empty_batch, Layout(spec).flat_specs)), current_context()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 import weakref
 import zlib
 from typing import Any
@@ -17,7 +16,6 @@ from ...executor.eager.variable_creation import Creator
 from ...executor.remote.connect import join_cluster
 from ...graph import dtypes
 from ...graph.errors import FailedPreconditionError
-from ...ops.core.rng_streams import SEED_LIMIT
 from ...tracing.core.context import executing_eagerly, init_scope
 from . import chief
 from .cluster_resolvers import ClusterResolver, TFConfigClusterResolver
@@ -76,10 +74,6 @@ class PeerExtended(ReplicatedExtended):
         self._trainable: list[weakref.ref[Variable]] = []
         if self._has_peers:
             chief.set_role(is_chief=self._first_rank == 0)
-            # Peers that share out the elements of a dataset must shuffle them alike.
-            seed = int(emit.Broadcast(secrets.randbelow(SEED_LIMIT)))
-            if context.random.seed is None:
-                context.set_seed(seed)
 
     def _in_multi_worker_mode(self) -> bool:
         return self._has_peers

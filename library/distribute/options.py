@@ -39,6 +39,9 @@ class CommunicationOptions(CollectiveHints):
 class CrossDeviceOps:
     """A hint on how to reduce. Replicas always use the same collectives."""
 
+    def __init__(self) -> None:
+        pass
+
 
 @dataclass
 class NcclAllReduce(CrossDeviceOps):

@@ -2,35 +2,66 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NoReturn
 
 from .strategy import Strategy
 
 
-class _OutOfScope(Strategy):
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        raise NotImplementedError(
-            f"{cls.__name__} is out of funcgraph's scope. Use MirroredStrategy or "
-            "MultiWorkerMirroredStrategy."
-        )
+def _refuse(strategy: Strategy) -> NoReturn:
+    raise NotImplementedError(
+        f"{type(strategy).__name__} is out of funcgraph's scope. Use MirroredStrategy or "
+        "MultiWorkerMirroredStrategy."
+    )
 
 
-class CentralStorageStrategy(_OutOfScope):
+class CentralStorageStrategy(Strategy):
     """Out of scope."""
 
+    def __init__(self, compute_devices: Any = None, parameter_device: Any = None) -> None:
+        _refuse(self)
 
-class ParameterServerStrategy(_OutOfScope):
+
+class ParameterServerStrategy(Strategy):
     """Out of scope."""
 
+    def __init__(self, cluster_resolver: Any, variable_partitioner: Any = None) -> None:
+        _refuse(self)
 
-class TPUStrategy(_OutOfScope):
+
+class TPUStrategy(Strategy):
     """Out of scope."""
+
+    def __init__(
+        self,
+        tpu_cluster_resolver: Any = None,
+        experimental_device_assignment: Any = None,
+        experimental_spmd_xla_partitioning: bool = False,
+    ) -> None:
+        _refuse(self)
+
+
+class FormerTPUStrategy(TPUStrategy):
+    """Out of scope."""
+
+    def __init__(self, tpu_cluster_resolver: Any = None, device_assignment: Any = None) -> None:
+        TPUStrategy()
 
 
 class TPUClusterResolver:
     """Out of scope. It raises ValueError, which scripts take to mean that there is no TPU."""
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+    def __init__(
+        self,
+        tpu: Any = None,
+        zone: Any = None,
+        project: Any = None,
+        job_name: str = "worker",
+        coordinator_name: Any = None,
+        coordinator_address: Any = None,
+        credentials: Any = "default",
+        service: Any = None,
+        discovery_url: Any = None,
+    ) -> None:
         raise ValueError("The TPU is out of funcgraph's scope.")
 
     @staticmethod

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,14 +15,17 @@ from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core import thread_state
 from ...executor.core.op_functions import emit
 from ...graph import dtypes
+from ...graph.builder import GraphBuilder
+from ...graph.calls import with_functions
 from ...graph.device_names import ANYWHERE
 from ...graph.errors import InvalidArgumentError
-from ...ops.core.rng_streams import SEED_LIMIT
+from ...graph.ir import Graph
+from ...ops.core.rng_streams import SEED_LIMIT, RngStream
 from ...tracing.core.context import init_scope
 from ..data.options import AutoShardPolicy
-from ..data.stages import batching, caching, files, nesting, selection, shuffling
+from ..data.stages import batching, caching, files, nesting, selection, shuffling, sources
 from ..data.stages.base import UNKNOWN, Element, Stage, Transform
-from ..data.stages.functions import RowLookup, rows_at
+from ..data.stages.functions import GraphFunction, RowLookup, rows_at
 
 
 @dataclass(eq=False, repr=False)
@@ -45,7 +48,7 @@ class Split(Transform):
             self.batch = self.source.next()
         if self.batch is None:
             return None
-        size = -(-batching.row_count(self, self.batch) // self.count)
+        size = -(-sources.row_count(self, self.batch) // self.count)
         start, self.turn = self.turn * size, (self.turn + 1) % self.count
         return rows_at(self.batch, slice(start, start + size))
 
@@ -145,16 +148,41 @@ def _with_inputs(stage: Stage, change: Callable[[Stage], Stage]) -> Stage:
 
 def shared_seed() -> int:
     with init_scope():
-        return int(emit.Broadcast(1 + secrets.randbelow(SEED_LIMIT - 1)))
+        return int(emit.Broadcast(1 + secrets.randbelow(SEED_LIMIT - 1)).numpy())
 
 
-def shuffled_alike(stage: Stage, seed: int) -> Stage:
-    """The pipeline with this seed for each shuffle that has none."""
-    stage = _with_inputs(stage, lambda inner: shuffled_alike(inner, seed + 1))
-    if isinstance(stage, shuffling.Shuffle) and not any(stage.seeds.description[0]):
-        seeds = shuffling.Seeds((seed, seed), stage.seeds.description[1])
-        return dataclasses.replace(stage, seeds=seeds)
-    return stage
+def seeded(stage: Stage, seeds: Iterator[int]) -> Stage:
+    """The pipeline with a seed for each shuffle and random op that has none.
+
+    Peers that each take some rows of the same batches must put the examples in the same order.
+    """
+    stage = _with_inputs(stage, lambda inner: seeded(inner, seeds))
+    changes: dict[str, Any] = {}
+    for name, part in vars(stage).items():
+        if isinstance(part, shuffling.Seeds) and not any(part.description[0]):
+            changes[name] = shuffling.Seeds((next(seeds), 0), part.description[1])
+        elif type(part) is GraphFunction:
+            graph, captures = part.description
+            if (changed := _seeded_graph(graph, seeds)) is not graph:
+                changes[name] = GraphFunction(changed, captures)
+    return dataclasses.replace(stage, **changes) if changes else stage
+
+
+def _seeded_graph(graph: Graph, seeds: Iterator[int]) -> Graph:
+    if not any(node.op.stream == RngStream() for node in graph.all_nodes()):
+        return graph
+    builder = GraphBuilder()
+    copies = {x: builder.parameter(x.type, x.name) for x in graph.parameters}
+    for node in graph.nodes:
+        op = node.op
+        if op.stream == RngStream():
+            op = type(op)(op.attrs | {"seed": next(seeds)}).for_node()
+        elif op.functions:
+            op = with_functions(op, lambda function: _seeded_graph(function, seeds))
+        copy = builder.add_like(node, [copies[x] for x in node.inputs], op=op)
+        copies.update(zip(node.outputs, copy.outputs, strict=True))
+    outputs = [copies[x] for x in graph.outputs]
+    return graph.replace(parameters=builder.parameters, nodes=builder.nodes, outputs=outputs)
 
 
 def own_input(stage: Stage, policy: AutoShardPolicy, count: int, rank: int) -> Stage | None:
@@ -173,7 +201,8 @@ def own_input(stage: Stage, policy: AutoShardPolicy, count: int, rank: int) -> S
     source, *rest = chain
     if not isinstance(source, Transform) and source.cardinality() >= count and _reads_files(rest):
         # The names are shared out before they are shuffled or repeated.
-        return functools.reduce(_followed_by, rest, selection.Shard(source, count, rank))
+        own: Stage = selection.Shard(source, count, rank)
+        return functools.reduce(_followed_by, rest, own)
     if policy is AutoShardPolicy.FILE:
         raise InvalidArgumentError(
             "The dataset cannot be sharded by file. It must read one list of files, with at least "

@@ -169,7 +169,7 @@ class StrategyExtended:
         self, reduce_op: Any, value_destination_pairs: Any, options: Any = None
     ) -> list[Any]:
         """`reduce_to` for each pair."""
-        return [self.reduce_to(reduce_op, *pair, options) for pair in value_destination_pairs]
+        return [self.reduce_to(reduce_op, x, place) for x, place in value_destination_pairs]
 
     def colocate_vars_with(self, colocate_with_variable: Any) -> Any:
         """In a `with` block, new variables have their copies where this one has."""

@@ -184,4 +184,4 @@ def distributed_variable(strategy: Any, copies: Sequence[Variable]) -> Distribut
     if synchronization is VariableSynchronization.NONE:
         raise ValueError("Under a strategy, a variable's synchronization cannot be NONE.")
     is_on_read = synchronization is VariableSynchronization.ON_READ
-    return (SyncOnReadVariable if is_on_read else MirroredVariable)(strategy, copies)  # type: ignore[no-any-return]
+    return (SyncOnReadVariable if is_on_read else MirroredVariable)(strategy, copies)

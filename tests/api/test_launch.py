@@ -69,7 +69,8 @@ def test_no_process_is_left_behind(tmp_path, end, code):
         else:
             launcher.send_signal(signal.Signals[end])
         assert launcher.wait() == code
-    assert len(pids := re.findall(r" (\d+)(?=\s)", lines)) == 4
+    pids = re.findall(r" (\d+)(?=\s)", lines)
+    assert len(pids) == 4
     eventually(lambda: not any(map(is_running, pids)))
 
 

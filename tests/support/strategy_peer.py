@@ -52,7 +52,8 @@ def everything(strategy, folder):
     found = {
         "rank": rank,
         "training": results_of(fg, strategy, training),
-        "by_element": read(SHUFFLED),
+        "by_element": read(data.range(9).shuffle(9).batch(4)),
+        "permuted": read(data.range(9).batch(9).map(fg.random.shuffle).rebatch(4)),
         "by_file": read(numbers(fg.data.TextLineDataset(data.list_files(pattern))), policies.FILE),
         "interleaved": read(numbers(data.list_files(pattern).interleave(fg.data.TextLineDataset))),
         "total": int(total(uneven)),
@@ -69,7 +70,7 @@ def everything(strategy, folder):
 
 
 def resumable(strategy, folder, fault=None):
-    """Train to the 12th step. Worker 1 sends itself the signal `fault` at the 7th."""
+    """Train to the 12th step. The worker sends itself the signal `fault` at the 7th."""
     rows = fg.data.Dataset.range(16).shuffle(16, seed=1).repeat().batch(4)
     iterator = iter(strategy.experimental_distribute_dataset(rows))
     with strategy.scope():
@@ -84,7 +85,7 @@ def resumable(strategy, folder, fault=None):
 
     step, first = fg.function(lambda: strategy.run(replica, [next(iterator)])), int(steps)
     while steps < 12:
-        if fault and steps == 7 and strategy.cluster_resolver.task_id == 1:
+        if fault and steps == 7 and strategy.cluster_resolver.task_type == "worker":
             os.kill(os.getpid(), signal.Signals[fault])
         step()
         if steps.assign_add(1) % 3 == 0:
@@ -102,8 +103,5 @@ if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
     if name == "secure":
         fg.join_cluster(credentials=fg.Credentials(insecure_collectives=True), timeout=120)
-    if name == "everything":
-        # It has no seed, and is older than the strategy, which could have given it one.
-        SHUFFLED = fg.data.Dataset.range(9).shuffle(9).batch(4)
     result = globals()[name](fg.distribute.MultiWorkerMirroredStrategy(), *arguments)
     print("results", json.dumps(result), flush=True)

@@ -192,4 +192,4 @@ def test_misuse_is_refused(strategy):
         strategy.run(lambda: strategy.extended.update(outsider, lambda x: x.assign_add(1.0)))
     for name in ("TPUStrategy", "ParameterServerStrategy", "CentralStorageStrategy"):
         with pytest.raises(NotImplementedError, match="out of funcgraph's scope"):
-            getattr(fg.distribute.experimental, name)()
+            getattr(fg.distribute.experimental, name)(None)

@@ -1,5 +1,6 @@
 """MultiWorkerMirroredStrategy, and Keras under each strategy."""
 
+import contextlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ import pytest
 import funcgraph as fg
 from support import strategy_programs as programs
 from support.certificates import self_signed
+from support.strategy_peer import resumable
 from support.workers import free_addresses
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -40,6 +42,27 @@ def results_of(finished):
     return results_in(finished.stdout)
 
 
+@contextlib.contextmanager
+def chief_and_worker(*arguments):
+    """Two peers with no launcher, which would end one soon after the other."""
+    cluster = {job: [x] for job, x in zip(("chief", "worker"), free_addresses(2), strict=True)}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with contextlib.ExitStack() as stack:
+        peers = []
+        for job in cluster:
+            config = json.dumps({"cluster": cluster, "task": {"type": job, "index": 0}})
+            options["env"] = os.environ | {"TF_CONFIG": config}
+            peer = subprocess.Popen([sys.executable, PEER, *arguments], **options)
+            peers.append(stack.enter_context(peer))
+            stack.callback(peer.kill)
+        yield peers
+
+
+def finish(peer):
+    output = peer.communicate()
+    return subprocess.CompletedProcess(peer.args, peer.returncode, *output)
+
+
 def trained_alone():
     return programs.training(fg, fg.distribute.get_strategy(), fg.function)
 
@@ -47,26 +70,14 @@ def trained_alone():
 def test_a_chief_and_a_worker_share_the_input_and_train_as_one_device(tf, tmp_path):
     for name, lines in {"a": range(7), "b": [7], "c": [8, 9]}.items():
         (tmp_path / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
-    cluster = {job: [x] for job, x in zip(("chief", "worker"), free_addresses(2), strict=True)}
-    configs = [json.dumps({"cluster": cluster, "task": {"type": x, "index": 0}}) for x in cluster]
-    command = [sys.executable, PEER, "everything", tmp_path]
-    peers = [
-        subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, env=os.environ | {"TF_CONFIG": x}
-        )
-        for x in configs
-    ]
-    try:
-        (chief,), (worker,) = (results_in(peer.communicate()[0]) for peer in peers)
-    finally:
-        for peer in peers:
-            peer.kill()
+    with chief_and_worker("everything", tmp_path) as peers:
+        (chief,), (worker,) = (results_of(finish(peer)) for peer in peers)
 
     assert (chief["rank"], worker["rank"]) == (0, 1)
     np.testing.assert_allclose(
         [*chief["training"], *worker["training"]], [trained_alone()] * 4, 1e-5
     )
-    for way, count in {"by_element": 9, "by_file": 10, "interleaved": 10}.items():
+    for way, count in {"by_element": 9, "permuted": 9, "by_file": 10, "interleaved": 10}.items():
         assert len(chief[way]) == len(worker[way]) and [] in worker[way]
         assert sorted(x for batch in chief[way] + worker[way] for x in batch) == list(range(count))
     assert worker["by_file"][0] == worker["interleaved"][0] == [7]
@@ -84,19 +95,14 @@ def read_events(tf, file):
     return tf.compat.v1.train.summary_iterator(str(file))
 
 
-def test_a_killed_peer_is_named_and_the_job_resumes(tmp_path):
-    unbroken = results_of(launch(PEER, "resumable", tmp_path / "unbroken"))
-    broken = launch(PEER, "resumable", tmp_path / "broken", "SIGKILL")
-    assert broken.returncode == 128 + 9
-    assert re.search(r"\[worker 0\] .*UnavailableError.*task:1", broken.stderr), broken.stderr
+@pytest.mark.parametrize("fault", ["SIGKILL", "SIGSTOP"])
+def test_a_lost_peer_is_named_and_the_job_resumes(tmp_path, fault):
+    with chief_and_worker("resumable", tmp_path / "broken", fault) as (chief, _):
+        assert re.search("UnavailableError.*/job:worker/replica:0/task:0", finish(chief).stderr)
+    with fg.EagerContext():
+        unbroken = resumable(fg.distribute.get_strategy(), tmp_path / "unbroken")["weight"]
     resumed = results_of(launch(PEER, "resumable", tmp_path / "broken"))
-    assert resumed == [{"first": 6, "weight": unbroken[0]["weight"]}] * 2
-
-
-def test_a_frozen_peer_is_named(tmp_path):
-    frozen = launch(PEER, "resumable", tmp_path, "SIGSTOP")
-    assert frozen.returncode == 1
-    assert re.search(r"\[worker 0\] .*UnavailableError.*task:1", frozen.stderr), frozen.stderr
+    assert resumed == [{"first": 6, "weight": pytest.approx(unbroken, 1e-5)}] * 2
 
 
 @pytest.fixture(scope="module")
