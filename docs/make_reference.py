@@ -22,8 +22,8 @@ Every public name and op type, compared with TensorFlow {version}. `make referen
 page from the code, and `help(fg.name)` describes a name. [Differences](differences.md) says
 what to use in place of the larger things that are missing.
 
-A name that TensorFlow also has takes the same arguments, except that dtypes come from `as_dtype` and
-not from the constructor.
+A name that TensorFlow also has takes the same arguments, except that dtypes come from `as_dtype`
+and not from the constructor.
 """
 
 

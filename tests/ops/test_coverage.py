@@ -19,7 +19,7 @@ TESTED_ELSEWHERE = {
     "library/image/test_augmentation.py": "SampleDistortedBoundingBoxV2",
     "library/image/test_regions.py": "GenerateBoundingBoxProposals",
     "library/io/test_files.py": "MatchingFiles WriteFile",
-    "library/random/test_distributions.py": "*CandidateSampler RandomGamma RandomPoissonV2 Stateful*",
+    "library/random/test_distributions.py": "*Sampler RandomGamma RandomPoissonV2 Stateful*",
     "library/nn/test_rare_layers.py": "Timestamp",
     "library/random/test_generator.py": "RngReadAndSkip",
     "library/random/test_random.py": "Multinomial Random*Normal RandomSh* RandomUni* Trunc*Normal",
