@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from funcgraph.library.distribute.strategy import get_strategy
 from funcgraph.tracing.autograph.runtime import converted
 from funcgraph.tracing.hooks.calls import passing_through
 
@@ -13,8 +14,8 @@ __all__ = [
 
 
 def strategy_supports_no_merge_call() -> bool:
-    """Whether each replica may update its own copies of the variables."""
-    return True
+    """If not, a loss-scaling optimizer has all replicas skip a step or take it together."""
+    return len(get_strategy().extended.worker_devices) == 1
 
 
 @passing_through
