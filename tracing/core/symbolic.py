@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from .context import TracingContext
 
 
+class NoValueError(OperatorNotAllowedInGraphError, AttributeError):
+    """A symbolic tensor has no `numpy` method."""
+
+
 class SymbolicTensor(Tensor):
     """Has a dtype and perhaps a shape, and gets a value each time its function is called."""
 
@@ -69,13 +73,21 @@ class SymbolicTensor(Tensor):
             f"{advice}\n  at {user_location()}"
         )
 
-    def numpy(self, *unused: Any, **options: Any) -> NoReturn:
+    def _read(self, *unused: Any, **options: Any) -> NoReturn:
         self._refuse(
             "read a symbolic tensor in Python",
             "Use funcgraph's ops, or fg.config.run_functions_eagerly(True) to debug.",
         )
 
-    __array__ = __int__ = __float__ = __complex__ = __index__ = numpy
+    __array__ = __int__ = __float__ = __complex__ = __index__ = _read
+
+    @property
+    def numpy(self) -> Any:
+        # Libraries ask `hasattr(x, "numpy")` to learn whether a tensor has a value.
+        try:
+            return self._read if self.trace.is_finalized else self._read()
+        except OperatorNotAllowedInGraphError as error:
+            raise NoValueError(*error.args) from None
 
     def __bool__(self) -> bool:
         self._refuse("use a symbolic tensor as a Python bool", _why_not_converted())

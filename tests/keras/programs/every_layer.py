@@ -31,6 +31,7 @@ OPTIONS = {
     "Bidirectional": lambda: {"layer": layers.SimpleRNN(2)},
     "CategoryEncoding": lambda: {"num_tokens": 3, "output_mode": "count"},
     "ContrastLimitedAdaptiveHistogramEqualization": lambda: {"tile_grid_size": (2, 2)},
+    "Discretization": lambda: {"num_bins": 3},
     "Equalization": lambda: {"bins": 4},
     "GroupNormalization": lambda: {"groups": 2},
     "MelSpectrogram": lambda: {"fft_length": 8, "sequence_stride": 4, "num_mel_bins": 3},
@@ -54,6 +55,8 @@ def inputs_for(name, layer):
         return [floats(2, 3, 4), floats(2, 5, 4)]
     if name.endswith("Cell"):
         return [floats(2, 4), layer.get_initial_state(2)]
+    if name == "RepeatVector":
+        return [floats(2, 4)]
     if name in OF_INTEGERS:
         return [ints(2, 4)]
     if name == "HashedCrossing":
@@ -75,8 +78,6 @@ def check(name, kind):
     layer = kind(**{key: ARGUMENTS[key] for key in required} | OPTIONS.get(name, dict)())
     inputs = tensors(inputs_for(name, layer))
     if hasattr(layer, "adapt"):
-        if name == "Discretization":
-            layer = kind(num_bins=3)
         layer.adapt(*inputs)
 
     def call(*inputs):

@@ -84,6 +84,8 @@ GIVEN = {
     "slice_update": [A, (1, 0), B[:2, :2]],
     "switch": [np.int32(1), [ops.sin, ops.cos], A],
     "take_along_axis": [A, N - 1, 1],
+    "stack": [[A, B]],
+    "unfold": [IMAGES, 2],
     "unravel_index": [IDS, (2, 2)],
     "where": [A > 0.5, A, B],
     "while_loop": [lambda x: ops.sum(x) < 20, lambda x: (x * 2,), (A,)],
@@ -102,7 +104,7 @@ GIVEN = {name: args for names, args in GIVEN.items() for name in names.split()}
 MADE = {
     "custom_gradient": ops.custom_gradient(lambda x: (x * 2, lambda upstream: upstream * 5)),
     "grad": ops.grad(lambda x: ops.sum(x**3)),
-    "vectorize": ops.vectorize(lambda row: row * ops.sum(row), signature="(n)->(n)"),
+    "vectorize": ops.vectorize(lambda x: x * ops.sin(x)),
     # The signs and order of these factors are free, and TensorFlow has no gradient for some.
     "eig": lambda x: ops.sort(ops.abs(ops.eig(ops.stop_gradient(x))[0])),
     "eigh": lambda x: [ops.abs(part) for part in ops.eigh(x + ops.transpose(x))],
@@ -111,7 +113,7 @@ MADE = {
 # The first two give no tensors, and TensorFlow cannot trace the others.
 LEFT_OUT = {"convert_to_numpy", "dtype", "bartlett", "digitize", "isin"}
 # TensorFlow has no gradient for an op that these use.
-WITHOUT_GRADIENTS = {"lu_factor"}
+WITHOUT_GRADIENTS = {"lu_factor", "slice_update", "unique", "view"}
 
 
 def check(name, function):

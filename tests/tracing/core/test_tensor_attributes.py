@@ -69,3 +69,7 @@ def test_graph_takes_tensors_that_have_no_attributes():
     assert float(traced(x)) == 7
     assert float(traced.get_concrete_function(x)(x)) == 7
     assert traced.experimental_get_tracing_count() == 1
+
+
+def test_only_a_tensor_with_a_value_has_a_numpy_method():
+    assert not fg.function(lambda x: fg.constant(hasattr(x, "numpy")))(fg.constant(1.0))
