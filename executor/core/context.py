@@ -21,7 +21,7 @@ from ...graph.locations import user_location
 from ...graph.op import Op
 from ...graph.registry import op_type, op_types
 from ...graph.schema import ArgDef, Schema
-from .conversion import has_tensor_protocol, to_array
+from .conversion import call_tensor_protocol, has_tensor_protocol, to_array
 from .device import Device
 from .op_functions import FlatInputs
 from .op_inputs import (
@@ -301,7 +301,7 @@ class Context:
 
 def tensor_behind(value: Any, dtype: DType | None = None) -> Operand:
     """What an object's `__tf_tensor__` gives."""
-    found = value.__tf_tensor__(dtype, None)
+    found = call_tensor_protocol(value, dtype)
     if not isinstance(found, Operand):
         raise TypeError(
             f"{type(value).__name__}.__tf_tensor__ must return a tensor, but returned "

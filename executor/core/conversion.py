@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ...graph import dtypes
 from ...graph.dtypes import DType, as_dtype
 from ...graph.shapes import Shape
+from .thread_state import thread
 
 _PYTHON_VALUES = (bool, int, float, complex, str, bytes, list, tuple, range)
 # No cast of a smaller number overflows, so none needs NumPy's warnings turned off.
@@ -26,6 +27,13 @@ MAX_RANK = 64
 def has_tensor_protocol(value: Any) -> bool:
     """Whether the value says which tensor it stands for, as Keras's variables do."""
     return hasattr(type(value), "__tf_tensor__")
+
+
+def call_tensor_protocol(value: Any, dtype: DType | None) -> Any:
+    """Call its `__tf_tensor__`. A trace follows that step by step."""
+    if (recorder := thread.recorder) is None:
+        return value.__tf_tensor__(dtype, None)
+    return recorder.special(value, "__tf_tensor__")(dtype, None)
 
 
 def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
@@ -78,7 +86,7 @@ def _may_become(natural: DType, wanted: DType) -> bool:
 
 def _from_array_like(value: Any) -> NDArray[Any]:
     if has_tensor_protocol(value):
-        value = value.__tf_tensor__(None, None)
+        value = call_tensor_protocol(value, None)
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         value = np.from_dlpack(value)
     array = np.asarray(value)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import Any, ClassVar, NoReturn, Protocol
 
 from ...executor.core.operators import Operand
 from ...executor.core.thread_state import thread
@@ -61,6 +61,9 @@ class Restart(BaseException):
 
 
 class Recorder(Provenance):
+    # Gives the lower layers an object's special method, rewritten. `hooks/calls.py` sets it.
+    special: ClassVar[Callable[[Any, str], Any]]
+
     def __init__(self, varying: frozenset[str] = frozenset(), is_speculative: bool = False) -> None:
         super().__init__(varying)
         self.parent = current.recorder

@@ -355,7 +355,9 @@ class _Operands(Exposure):
     """Our own functions convert any function that they call."""
 
     def _visit(self, value: Any) -> None:
-        if self._is_guessing or not is_a(value, _CODE):
+        if hasattr(type(value), "__tf_tensor__") and not is_a(value, Operand):
+            self._recorder.check_not_lost(value)  # That method is followed when it is called.
+        elif self._is_guessing or not is_a(value, _CODE):
             super()._visit(value)
 
 

@@ -191,6 +191,9 @@ def special(value: Any, name: str) -> Function | None:
     return callee(found if bind is ABSENT else bind(found, value, kind))  # type: ignore[no-any-return]
 
 
+Recorder.special = staticmethod(special)
+
+
 def _dispatch(generic: Any, value: Any, /, *args: Any, **kwargs: Any) -> Any:
     (registry,) = gc.get_referents(generic.registry)
     recording().add_loose(registry, f"{generic.__name__}.registry")

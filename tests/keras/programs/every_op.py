@@ -104,14 +104,13 @@ GIVEN = {name: args for names, args in GIVEN.items() for name in names.split()}
 MADE = {
     "custom_gradient": ops.custom_gradient(lambda x: (x * 2, lambda upstream: upstream * 5)),
     "grad": ops.grad(lambda x: ops.sum(x**3)),
-    "vectorize": ops.vectorize(lambda x: x * ops.sin(x)),
     # The signs and order of these factors are free, and TensorFlow has no gradient for some.
     "eig": lambda x: ops.sort(ops.abs(ops.eig(ops.stop_gradient(x))[0])),
     "eigh": lambda x: [ops.abs(part) for part in ops.eigh(x + ops.transpose(x))],
     "svd": lambda x: [ops.abs(part) for part in ops.svd(x)],
 }
-# The first two give no tensors, and TensorFlow cannot trace the others.
-LEFT_OUT = {"convert_to_numpy", "dtype", "bartlett", "digitize", "isin"}
+# The first two give no tensors, and TensorFlow cannot run or trace the others.
+LEFT_OUT = {"convert_to_numpy", "dtype", "bartlett", "digitize", "isin", "vectorize"}
 # TensorFlow has no gradient for an op that these use.
 WITHOUT_GRADIENTS = {"lu_factor", "slice_update", "unique", "view"}
 

@@ -73,3 +73,20 @@ def test_the_tensors_in_a_list_are_cast_to_the_dtype_that_is_asked_for():
     packed = fg.convert_to_tensor([[fg.constant(1), 2.5]], fg.float32)
     assert packed.numpy().tolist() == [[1.0, 2.5]]
     assert fg.reshape(packed, [fg.constant(2.0), 1]).shape == [2, 1]
+
+
+def test_a_trace_is_guarded_on_just_what_the_conversion_reads():
+    class Scaled:
+        scale, is_on = 2.0, False
+
+        def __tf_tensor__(self, dtype=None, name=None):
+            return fg.constant(self.scale if self.is_on else 1.0)
+
+    value = Scaled()
+    doubled = fg.function(lambda: fg.add(value, value))
+    assert doubled() == 2
+    value.scale = 3.0
+    assert doubled() == 2
+    assert doubled.experimental_get_tracing_count() == 1
+    value.is_on = True
+    assert doubled() == 6
