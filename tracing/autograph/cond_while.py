@@ -71,7 +71,8 @@ def switch_case(
 def _trace_branches(
     selector: Tensor, branches: dict[str, BranchStatement], name: str | None
 ) -> Any:
-    result, results = State("The result"), {}
+    result = State("The result")
+    results: dict[str, Any] = {}
     with Flow() as flow:
         branch = TracedBranch(flow, selector, lambda: [result], [ANY_EXIT] * len(branches))
         for label, function in branches.items():

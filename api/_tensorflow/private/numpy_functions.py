@@ -10,7 +10,7 @@ import funcgraph as fg
 
 
 def finfo(dtype: Any) -> Any:
-    return ml_dtypes.finfo(fg.as_dtype(dtype).as_numpy_dtype)
+    return ml_dtypes.finfo(fg.as_dtype(dtype).as_numpy_dtype)  # type: ignore[no-untyped-call]
 
 
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
@@ -18,8 +18,9 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     if not condlist or len(condlist) != len(choicelist):
         raise ValueError("select needs one choice for each condition, and at least one of each.")
     choices = [fg.convert_to_tensor(x) for x in choicelist]
-    last = default if isinstance(default, int | float) else fg.convert_to_tensor(default)
-    typed = [x.dtype.as_numpy_dtype if fg.is_tensor(x) else x for x in (*choices, last)]
+    last: Any = default if isinstance(default, int | float) else fg.convert_to_tensor(default)
+    given: list[Any] = [*choices, last]
+    typed = [x.dtype.as_numpy_dtype if fg.is_tensor(x) else x for x in given]
     dtype = np.result_type(*typed)
     result = fg.cast(last, dtype)
     for condition, choice in zip(reversed(condlist), reversed(choices), strict=True):

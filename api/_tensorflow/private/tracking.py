@@ -64,7 +64,7 @@ class AutoTrackable(module.Trackable):
         exceptions = _exceptions(self)
         held = {**exceptions.added, **vars(self)}
         held = {name: x for name, x in held.items() if exceptions.hidden.get(name) is not x}
-        kinds = (*STATEFUL, Trackable, fg.saved_model.Asset)
+        kinds: tuple[type, ...] = (*STATEFUL, Trackable, fg.saved_model.Asset)
         if save_type == "savedmodel":
             kinds += SAVED
             exceptions.default_signature = exceptions.default_signature or _default_signature(self)
