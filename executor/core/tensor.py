@@ -23,7 +23,7 @@ class Tensor(Operand):
     """An immutable array: eager, with a value, or symbolic, standing for one in a trace."""
 
     # Libraries such as Keras hang attributes of their own on tensors.
-    __slots__ = ("__dict__", "__weakref__", "dtype")
+    __slots__ = ("__dict__", "__weakref__", "assign", "dtype")
     # Only a slice of a variable has this.
     assign: Callable[..., Any]
 

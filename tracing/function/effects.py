@@ -67,9 +67,8 @@ class Effects:
             for name, value in list(getattr(holder, "__dict__", {}).items()):
                 if not is_own:
                     self._recorder.note(Attribute(holder, name), value)
-                if not callable(value):  # Such as `assign`, which is bound to the trace.
-                    owner = functools.partial(_result, index)
-                    self.found.append(Effect(Attribute, name, owner, self.recipes.of(value), True))
+                owner = functools.partial(_result, index)
+                self.found.append(Effect(Attribute, name, owner, self.recipes.of(value), True))
 
     def add_writes(self) -> None:
         recorder, writes = self._recorder, dict(self._recorder.logs[0].writes)
