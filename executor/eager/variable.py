@@ -87,6 +87,9 @@ class Variable(Readable, metaclass=VariableType):
         first = initial_value() if callable(initial_value) else initial_value
         given = convert_to_tensor(first, dtype and as_dtype(dtype))
         first = context.initial_value(given)
+        recorder = thread.recorder
+        while recorder is not None:
+            recorder.variables_built, recorder = recorder.variables_built + 1, recorder.parent
         if shape is None:
             shape = first.shape if validate_shape else None
         first.shape.assert_is_compatible_with(shape)

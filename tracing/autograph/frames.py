@@ -44,7 +44,7 @@ class Catcher(Protocol):
 class _Open(NamedTuple):
     trace: TracingContext
     recorder: Recorder
-    variables_created: int
+    variables_built: int
 
 
 class Flow:
@@ -147,12 +147,12 @@ class Flow:
         recorder = current.recorder
         assert recorder is not None
         recorder.open_log()
-        self._open.append(_Open(trace, recorder, recorder.variables_created))
+        self._open.append(_Open(trace, recorder, recorder.variables_built))
 
     def leave(self) -> list[tuple[Written, Snapshot]]:
         """Close a subgraph. Its writes to older objects are undone, and returned."""
         _, recorder, created = self._open[-1]
-        is_building = recorder.variables_created > created
+        is_building = recorder.variables_built > created
         written: list[tuple[Written, Snapshot]] = []
         lazy: list[tuple[Written, Snapshot]] = []
         for write in recorder.logs[-1].writes.values():
@@ -257,7 +257,8 @@ def _is_lazy(recorder: Recorder, write: Write, is_building: bool) -> bool:
     if is_building:
         return was_empty or write.before is False or not is_atom(value)
     asked = [slot.key, *([Membership(slot.owner, slot.name).key] if type(slot) is Item else [])]
-    return was_empty and not is_atom(value) and any(map(recorder.was_read, asked))
+    is_set_up = not is_atom(value) or (value is None and write.before is ABSENT)
+    return was_empty and is_set_up and any(map(recorder.was_read, asked))
 
 
 def yielded(value: Any, flow: Flow | None) -> Any:

@@ -61,7 +61,7 @@ class LoopState:
         self.body = body = new_trace("while_body")
         self._rewind = body.random_ops.mark()
         self._flow.enter(body)
-        self._created = current.recorder.variables_created  # type: ignore[union-attr]
+        self._created = current.recorder.variables_built  # type: ignore[union-attr]
         parameters = [body.parameter(type_, "state") for type_ in own]
         self.assign([body.parameter(t, x.state.label) for x in self._carried for t in x.types])
         self._at_top = [state.read() for state in self._flow.states]
@@ -100,7 +100,7 @@ class LoopState:
                 must_retrace = True
             if type(state.read()) is not Unbound and state.read() is not None:
                 state.depend_on_value()
-        if recorder.variables_created > self._created:
+        if recorder.variables_built > self._created:
             must_retrace, self._effects_while_building = True, body.count_effects()
         elif not must_retrace and (self._effects_while_building or 0) > body.count_effects():
             recorder.refuse(

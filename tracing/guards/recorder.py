@@ -90,7 +90,9 @@ class Recorder(Provenance):
         self.advanced: list[tuple[Any, str]] = []
         # The UUIDs that have been drawn, and where, until it is known what they are for.
         self._uuids: dict[str, Location | None] = {}
+        # Those that the trace has created, and with them those created under `init_scope`.
         self.variables_created = 0
+        self.variables_built = 0
         # The slots whose writes under a tensor condition were taken for a lazy build, or merged.
         self.built_lazily: dict[Key, Location | None] = {}
         self.merged: set[Key] = set()

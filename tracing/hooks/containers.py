@@ -200,7 +200,7 @@ def extend(container: Any, items: list[Any] | TracedList) -> None:
     kind = container_class(container)
     added = nest.flatten(items) if len(recorder.logs) > 1 else ()
     # Variables and modules that are collected under a tensor condition are a lazy build.
-    is_build = recorder.variables_created and any(is_a(x, Variable | nest.Leaf) for x in added)
+    is_build = recorder.variables_built and any(is_a(x, Variable | nest.Leaf) for x in added)
     is_state = is_build or any(map(_is_symbolic, added))
     if id(container) in recorder.lost or (not is_state and recorder.begin_tally(slot)):
         (kind.update if kind is set else kind.extend)(container, items)

@@ -433,3 +433,28 @@ def test_writes_before_a_raise_that_python_decides_still_happen():
     assert [careful(2).numpy(), careful(2).numpy()] == [-2, -3]
     limits["most"] = 2
     assert careful(2).numpy() == 4
+
+
+def test_loop_builds_lazily_under_init_scope():
+    class Totals:
+        is_built, variables = False, ()
+
+        def add(self, x):
+            if getattr(self, "context", None) is None:
+                self.context = None
+            if not self.is_built:
+                with fg.init_scope():
+                    total = fg.Variable(0)
+                self.is_built, self.variables = True, [total]
+            self.variables[0].assign_add(x)
+
+    totals = Totals()
+
+    @fg.function
+    def add_up(n):
+        for i in fg.range(n):
+            totals.add(i)
+
+    add_up(fg.constant(3))
+    add_up(fg.constant(4))
+    assert int(totals.variables[0]) == 3 + 6
