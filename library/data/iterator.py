@@ -79,6 +79,7 @@ class Iterator(Composite, Trackable):
         return self
 
     def __next__(self) -> Any:
+        """The next element. At the end, eager code gets StopIteration."""
         if not executing_eagerly():
             self._count_unrolled()
             return self.get_next()

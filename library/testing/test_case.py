@@ -115,9 +115,13 @@ class TestCase(ArrayAssertions):
 
     class _EnterContext:
         def __get__(self, test: Any, kind: Any) -> Callable[..., Any]:
-            """Enters a manager until the test ends or, on the class, until all its tests do."""
             enter = kind.enterClassContext if test is None else test.enterContext
-            return lambda manager: enter(manager)
+
+            def enter_context(manager: Any) -> Any:
+                """Enter a manager until the test ends or, on the class, until all its tests do."""
+                return enter(manager)
+
+            return enter_context
 
     enter_context = _EnterContext()
 

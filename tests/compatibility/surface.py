@@ -97,6 +97,8 @@ def _add_module(found, path, module):
         elif isinstance(value, type) and is_ours(value):
             found[here] = "enum" if issubclass(value, enum.Enum) else parameters(value)
             _add_members(found, here, value)
+        elif path == "fg.version":
+            found[here] = "attribute"
         else:
             found[here] = parameters(value) if inspect.isroutine(value) else constant(value)
 
@@ -159,7 +161,9 @@ def _add_command(found, path, parser):
                 _add_command(found, f"{path} {name}", command)
         elif action.help is not argparse.SUPPRESS:
             for name in action.option_strings or [f"ARGUMENT{len(positional) + 1}"]:
-                default = "" if action.required else f"={constant(action.default)}"
+                # Python's releases differ on whether the rest of a command line is required.
+                is_required = action.required and action.nargs != argparse.REMAINDER
+                default = "" if is_required else f"={constant(action.default)}"
                 (flags if action.option_strings else positional).append(name + default)
                 found[f"{path} {name}"] = f"{type(action).__name__.strip('_')} {action.nargs}"
                 found |= {f"{path} {name} {choice}": "choice" for choice in action.choices or ()}

@@ -113,8 +113,10 @@ def test_memory_does_not_grow_with_the_data(tmp_path):
 
 
 WAITS = """
-import threading
+import signal, threading
 import funcgraph as fg
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
 def produce():
     yield 0

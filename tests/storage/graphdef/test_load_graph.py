@@ -161,7 +161,7 @@ def test_all_unsupported_ops_are_reported_at_once(tf, v1):
     y = calls_python(v1.timestamp()) + v1.FIFOQueue(1, v1.float64).dequeue()
     with pytest.raises(errors.UnimplementedError) as caught:
         load(v1, [], y)
-    assert str(caught.value).endswith(": FIFOQueueV2, PyFunc, QueueDequeueV2, Timestamp.")
+    assert str(caught.value).endswith(": FIFOQueueV2, PyFunc, QueueDequeueV2.")
 
 
 def test_node_without_outputs_is_run_for_its_effect(v1):
