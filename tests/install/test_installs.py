@@ -36,7 +36,7 @@ def dist(clone, tmp_path_factory):
     return folder
 
 
-def install_and_use(folder, python, *requirements):
+def install_and_use(folder, python, *requirements, trains=False):
     programs, home = folder / "venv" / "bin", folder / "my work"
     run(python, "-m", "venv", programs.parent)
     run(programs / "pip", "install", "-q", "--no-compile", *requirements)
@@ -47,13 +47,18 @@ def install_and_use(folder, python, *requirements):
     result = run(programs / "python", "first_steps.py", cwd=home)
     assert (result.stdout, result.stderr) == ("done\n", "")
     assert "serving_default" in run(programs / "funcgraph", "show", "model", cwd=home).stdout
+    if trains:
+        shutil.copy(Path(__file__).with_name("keras_script.py"), home)
+        result = run(programs / "funcgraph", "exec", "keras_script.py", cwd=home)
+        assert result.stdout.endswith("done\n")
     shutil.rmtree(programs.parent)
 
 
 def test_wheel_with_the_lowest_versions_allowed(dist, tmp_path):
     wanted = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     lowest = [re.sub(r">=([\d.]+)[^;]*", r"==\1", line, count=1) for line in wanted]
-    install_and_use(tmp_path, sys.executable, *dist.glob("*.whl"), *lowest)
+    (wheel,) = dist.glob("*.whl")
+    install_and_use(tmp_path, sys.executable, f"{wheel}[keras]", *lowest, trains=True)
 
 
 def test_sdist_on_the_newest_python(dist, tmp_path):
@@ -62,7 +67,8 @@ def test_sdist_on_the_newest_python(dist, tmp_path):
 
 
 def test_git_url(clone, tmp_path):
-    install_and_use(tmp_path, sys.executable, f"git+{clone.as_uri()}")
+    requirement = f"funcgraph[keras] @ git+{clone.as_uri()}"
+    install_and_use(tmp_path, sys.executable, requirement, trains=True)
 
 
 def test_wheel_has_every_source_file(clone, dist):

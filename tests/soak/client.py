@@ -17,6 +17,7 @@ SURVIVOR, VICTIM = task(1), task(2)
 CLIENTS, THREADS = 4, 8
 # XLA takes 30 ms or more for a function, so most of those that are dropped are interpreted.
 COMPILED_ONE_IN = 25
+RECORDS = 12
 # What a worker's death may cause. The last is for a tensor that it held.
 LOSSES = (fg.errors.UnavailableError, fg.errors.AbortedError, fg.errors.CancelledError)
 LOSSES += (fg.errors.InvalidArgumentError,)
@@ -28,8 +29,21 @@ def shared_counts():
         return fg.raw_ops.VarHandleOp(dtype=fg.int32, shape=[CLIENTS * THREADS], shared_name="n")
 
 
+def stored_numbers(path):
+    """An endless dataset that keeps a file open and threads running."""
+    with fg.io.TFRecordWriter(path, "GZIP") as writer:
+        for number in range(RECORDS):
+            example = fg.train.Example()
+            example.features.feature["n"].int64_list.value.append(number)
+            writer.write(example.SerializeToString())
+    features = {"n": fg.io.FixedLenFeature([], fg.int64)}
+    records = fg.data.TFRecordDataset(path, "GZIP").shuffle(4).repeat()
+    parsed = records.map(lambda x: fg.io.parse_single_example(x, features)["n"], 2)
+    return parsed.batch(RECORDS).prefetch(1)
+
+
 class Client:
-    def __init__(self, addresses):
+    def __init__(self, addresses, folder):
         self.context, self._definition = fg.context(), server_def(*addresses)
         self.context.set_server_def(self._definition, timeout=120, failure_timeout=60)
         self._mending = threading.Lock()
@@ -47,6 +61,7 @@ class Client:
 
         self.add, self.relay = fg.function(add), fg.function(relay)
         self.double = fg.function(lambda x: x * 2)
+        self.numbers = stored_numbers(f"{folder}/numbers.tfrecord")
 
     def mend(self):
         """Wait for the victim's successor, as a program that recovers would."""
@@ -80,6 +95,8 @@ class Thread:
                 self.traces += 1
             elif turn % 10 == 3:
                 self._persist(self._call_victim)
+            elif turn % 20 == 5:
+                self._persist(self._read_and_drop)
             else:
                 self._persist(self._update, self._client.relay if turn % 10 == 7 else None)
         self._persist(self._update, None)  # So that none is left in doubt.
@@ -110,6 +127,11 @@ class Thread:
         with fg.device(VICTIM):
             assert int(self._client.double(fg.constant(self.calls))) == 2 * self.calls
 
+    def _read_and_drop(self):
+        batch = next(iter(self._client.numbers))
+        with fg.device(SURVIVOR):
+            assert sorted(self._client.double(batch).numpy()) == list(range(0, 2 * RECORDS, 2))
+
     def _trace_and_drop(self):
         number = next(self._numbers)
 
@@ -121,8 +143,8 @@ class Thread:
             assert int(shift(fg.constant(5))) == 15 + number
 
 
-def main(index, *addresses):
-    client = Client(addresses)
+def main(folder, index, *addresses):
+    client = Client(addresses, folder)
     threads = [Thread(client, int(index) * THREADS + n) for n in range(THREADS)]
     print(json.dumps("ready"), flush=True)
     with ThreadPoolExecutor(THREADS) as pool:

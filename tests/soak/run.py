@@ -1,6 +1,6 @@
 """`make soak`: four clients of eight threads on two workers, one of which keeps being killed.
 
-It needs Linux's /proc.
+The threads update a variable, trace functions, and read record files. It needs Linux's /proc.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import math
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -62,9 +63,7 @@ class Soak(contextlib.ExitStack):
         self.context.set_server_def(server_def(self.survivor), failure_timeout=60)
         fg.raw_ops.AssignVariableOp(shared_counts(), [0] * CLIENTS * THREADS)
         self.context.sync()
-        self.clients = [
-            self._python("-m", "soak.client", str(n), *addresses) for n in range(CLIENTS)
-        ]
+        self.clients = [self._client(number, addresses) for number in range(CLIENTS)]
         assert list(map(hear, self.clients)) == ["ready"] * CLIENTS
 
     def _give_up(self):
@@ -76,6 +75,10 @@ class Soak(contextlib.ExitStack):
         worker = self.enter_context(Worker(**options))
         self._processes.append(worker.process)
         return worker
+
+    def _client(self, number, addresses):
+        folder = self.enter_context(tempfile.TemporaryDirectory())
+        return self._python("-m", "soak.client", folder, str(number), *addresses)
 
     def _python(self, *arguments):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
