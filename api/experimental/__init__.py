@@ -1,6 +1,6 @@
 """What TensorFlow keeps under `experimental`."""
 
-from funcgraph.experimental import dlpack, extension_type
+from funcgraph.experimental import dlpack, extension_type, numpy
 from funcgraph.library.extension.dispatch import (
     dispatch_for_api,
     dispatch_for_binary_elementwise_apis,
@@ -28,5 +28,6 @@ __all__ = [
     "dispatch_for_unary_elementwise_apis",
     "dlpack",
     "extension_type",
+    "numpy",
     "unregister_dispatch_for",
 ]

@@ -14,7 +14,6 @@ MODULES: dict[str, str] = {
     "compat.v1": "compat_v1",
     "compiler.tf2xla.python.xla": "ops",
     "experimental.dtensor": "dtensor",
-    "experimental.numpy": "numpy_functions",
     "python.data.ops.dataset_ops": "class_names",
     "python.eager.context": "eager_context",
     "python.framework.config": "eager_context",

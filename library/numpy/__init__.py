@@ -1,0 +1,1 @@
+"""NumPy's functions for tensors: `experimental.numpy`."""
