@@ -21,7 +21,7 @@ import funcgraph as fg
 from funcgraph.executor.remote.client import stream
 
 SIZES, BATCH_PER_REPLICA, RATE = [784, 512, 512, 10], 128, 1e-3
-ROUNDS, STEPS_PER_ROUND = 15, 20
+ROUNDS, STEPS_PER_ROUND = 21, 10
 
 
 @fg.function
@@ -154,23 +154,16 @@ def bytes_per_step(step):
     step()
     stream.Stream._pack = lambda self, items: map(counted, pack(self, items))
     stream.Stream._deliver = lambda self, reply, rest: deliver(self, counted(reply), rest)
-    seconds_per_call(step, 10)
+    seconds_per_call(step, 3)
     stream.Stream._pack, stream.Stream._deliver = pack, deliver
-    return total // 10
-
-
-def beside_tensorflow():
-    with pair_of("our_peer") as ours, pair_of("tf_peer") as theirs:
-        rounds = []
-        for _ in range(1 + ROUNDS):
-            seconds, losses = zip(ours(), theirs(), strict=True)
-            np.testing.assert_allclose(*losses, rtol=1e-3)
-            rounds.append(seconds)
-    report("Data-parallel step, 2 processes, peers", rounds[1:], "TensorFlow", 1.0)
+    return total // 3
 
 
 def main():
-    with pair_of("our_peer") as ours, pair_of("jax_peer") as theirs, fg.LocalCluster(2):
+    with contextlib.ExitStack() as stack:
+        roles = ["our_peer", "jax_peer", *["tf_peer"] * is_isolated()]
+        pairs = [stack.enter_context(pair_of(role)) for role in roles]
+        stack.enter_context(fg.LocalCluster(2))
         parallel = fg.ParallelDevice(["/job:worker/task:0", "/job:worker/task:1"])
         step, rounds, client_seconds = client_step(parallel, SIZES), [], []
 
@@ -181,12 +174,21 @@ def main():
             return seconds, step()
 
         for _ in range(1 + ROUNDS):
-            seconds, losses = zip(ours(), theirs(), driven(), strict=True)
-            np.testing.assert_allclose(losses, losses[1], rtol=1e-3)
+            seconds, losses = zip(*(one_round() for one_round in (driven, *pairs)), strict=True)
+            np.testing.assert_allclose(losses, losses[0], rtol=1e-3)
             rounds.append(seconds)
-        label, peer = "Data-parallel step, 2 processes", "jax.distributed"
-        report(f"{label}, peers", [(a, b) for a, b, _ in rounds[1:]], peer, 1.15)
-        report(f"{label}, one client", [(c, b) for _, b, c in rounds[1:]], peer, None)
+        client, peers, in_jax, *in_tensorflow = zip(*rounds[1:], strict=True)
+
+        def row(way, ours, theirs, peer, limit):
+            times = list(zip(ours, theirs, strict=True))
+            report(f"Data-parallel step, 2 processes, {way}", times, peer, limit)
+
+        row("peers", peers, in_jax, "jax.distributed", 1.15)
+        if in_tensorflow:
+            row("peers", peers, *in_tensorflow, "TensorFlow", 1.0)
+        else:
+            print("TensorFlow's step is left out: it needs Linux's `unshare --net`.")
+        row("one client", client, in_jax, "jax.distributed", None)
         each = statistics.median(client_seconds)
         print(f"  Client CPU time per step and worker: {each * 1e6:.0f} us")
         for width in (32, 512, 2048):
@@ -201,9 +203,6 @@ if __name__ == "__main__":
         serve(*sys.argv[1:])
     elif is_isolated():
         bring_up_loopback()
-        beside_tensorflow()
-    else:
         main()
-        if can_isolate():
-            sys.exit(rerun_isolated(__file__))
-        print("TensorFlow's step is left out: it needs Linux's `unshare --net`.")
+    else:
+        sys.exit(rerun_isolated(__file__) if can_isolate() else main())
