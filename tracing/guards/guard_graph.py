@@ -88,7 +88,8 @@ def _node(source: Source, pinned: Collection[int], captured: Collection[int]) ->
     is_pinned = id(value) in pinned or (is_a(value, Variable) and id(value.handle) in pinned)
     if is_a(value, Tensor):
         # Shape rules may have looked at one that is small, without the graph capturing it.
-        is_fed = id(value) in captured or value.dtype in dtypes.INEXACT
+        is_input = id(value) in captured or source.argument is not None
+        is_fed = is_input or value.dtype in dtypes.INEXACT
         is_pinned |= not is_fed or value.type.content is not None
     expected = _expectation(source, is_pinned)
     node = Node(source.label, expected, source.argument, is_pinned, source.is_loose)

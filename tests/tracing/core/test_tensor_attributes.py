@@ -73,3 +73,9 @@ def test_graph_takes_tensors_that_have_no_attributes():
 
 def test_only_a_tensor_with_a_value_has_a_numpy_method():
     assert not fg.function(lambda x: fg.constant(hasattr(x, "numpy")))(fg.constant(1.0))
+
+
+def test_looking_for_an_attribute_of_an_integer_argument_costs_no_trace():
+    step = fg.function(lambda x: x + getattr(x, "extra", 1))
+    assert [int(step(fg.constant(n))) for n in range(3)] == [1, 2, 3]
+    assert step.experimental_get_tracing_count() == 1
