@@ -30,6 +30,17 @@ class Workloads:
         x = self.tf.constant(data.SIXTEEN_FLOATS.reshape(4, 4))
         return lambda: self.tf.reduce_mean((x * 2.0)[0])
 
+    def eager_step(self):
+        weights, x, labels = self._mlp_on([16, 32, 32, 10], 32)
+        return functools.partial(self._descend, weights, x, labels, data.RATE)
+
+    def _descend(self, weights, x, labels, rate):
+        with self.tf.GradientTape() as tape:
+            loss = self.loss("mlp", weights, x, labels)
+        for w, g in zip(weights, tape.gradient(loss, weights), strict=True):
+            w.assign_sub(rate * g)
+        return loss
+
     def _score(self):
         tf = self.tf
         weights = tf.constant(data.mlp_weights([16, 16])[0])
@@ -60,15 +71,7 @@ class Workloads:
         """A training step whose learning rate is an argument."""
         weights, x, labels = self._mlp_on([16, 32, 32, 10], 32)
         rates = (0.1 * 0.999**count for count in itertools.count())
-
-        @self.function
-        def step(x, labels, rate):
-            with self.tf.GradientTape() as tape:
-                loss = self.loss("mlp", weights, x, labels)
-            for w, g in zip(weights, tape.gradient(loss, weights), strict=True):
-                w.assign_sub(rate * g)
-            return loss
-
+        step = self.function(lambda x, labels, rate: self._descend(weights, x, labels, rate))
         return lambda: step(x, labels, next(rates))
 
     def unrolled_stencil(self):
