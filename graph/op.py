@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 from .device_names import DeviceName
@@ -113,6 +113,10 @@ class Op:
     def kernel(self, xp: Any, *inputs: Any, **unused: Any) -> Any:
         """Compute the outputs with `xp`, which is NumPy or JAX. Never write to an input."""
         return xp.run_compiled(self, inputs)
+
+    def kernel_for(self, xp: Any, *others: Any) -> Callable[[Any], Any]:
+        """The kernel as a function of the first input. Override it to decode the others once."""
+        return lambda x: self.kernel(xp, x, *others)
 
     def lower(self, xp: Any, *inputs: Any, **unused: Any) -> Any:
         """The kernel for JAX, where it differs. An op with only this is compiled per shape."""

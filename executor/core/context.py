@@ -33,7 +33,7 @@ from .op_inputs import (
 )
 from .operators import Operand
 from .plan_cache import Plan
-from .tensor import EagerTensor, Tensor
+from .tensor import EagerTensor, LocalTensor, Tensor
 from .thread_state import Interceptors, thread
 
 MAX_BOUND_OPS = 4096
@@ -312,9 +312,13 @@ def tensor_behind(value: Any, dtype: DType | None = None) -> Operand:
 
 def attrs_key(attrs: Mapping[str, Any]) -> Hashable | None:
     """What tells these attrs from any others, or None if one of them cannot be hashed."""
-    kinds = tuple(map(type, attrs.values()))
-    if _EXACT_KINDS.issuperset(kinds):
-        return kinds, *attrs.items()
+    key: tuple[Any, ...] = ()
+    for name in attrs:
+        if (kind := type(value := attrs[name])) not in _EXACT_KINDS:
+            break
+        key += name, kind, value
+    else:
+        return key
     key = tuple([(name, _hashable(value)) for name, value in attrs.items()])
     try:
         hash(key)
@@ -345,6 +349,8 @@ def convert_to_tensor(
     The tensors in a list are cast to `dtype`.
     `dtype_hint` is used only if the value can take that dtype.
     """
+    if dtype is None and type(value) is LocalTensor:
+        return value
     if dtype is None and dtype_hint is not None and not _has_own_dtype(value):
         try:
             return thread.context.convert(value, as_dtype(dtype_hint))

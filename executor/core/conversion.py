@@ -49,6 +49,12 @@ def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
         return _cast(np.array(float(value)), dtype)
     if kind is int and (dtype is None or dtype is dtypes.int32) and abs(value) < 2**31:
         return np.array(value, np.int32)
+    if (
+        (kind is list or kind is tuple)
+        and (dtype or dtypes.int32) is dtypes.int32
+        and _are_int32(value)
+    ):
+        return np.array(value, np.int32)
     if kind is np.ndarray and dtype is not None and value.dtype == dtype.numpy and dtype.is_plain:
         return value.copy()  # type: ignore[no-any-return]
     if isinstance(value, Shape):
@@ -65,6 +71,10 @@ def to_array(value: Any, dtype: DType | None = None) -> NDArray[Any]:
     if not fits or dtype in (dtypes.resource, dtypes.variant):
         raise TypeError(f"Cannot convert {reprlib.repr(value)} to a tensor of dtype {dtype!r}.")
     return _cast(array, dtype or natural)
+
+
+def _are_int32(values: Sequence[Any]) -> bool:
+    return set(map(type, values)) == {int} and min(values) >= -(2**31) and max(values) < 2**31
 
 
 def _cast(array: NDArray[Any], dtype: DType) -> NDArray[Any]:

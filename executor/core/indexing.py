@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import numbers
 from typing import Any
@@ -12,17 +13,23 @@ from ...graph import dtypes
 from ...graph.dtypes import DType
 from .conversion import has_tensor_protocol
 from .op_functions import emit
+from .thread_state import thread
 
 _MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
 def subscript(tensor: Any, key: Any) -> Any:
-    if hasattr(type(key), "__tf_tensor__"):
-        key = emit.Identity(key)
-    if _is_mask(key):
-        return boolean_mask(tensor, key)
-    bounds, masks = slice_arguments(key)
-    return emit.StridedSlice(tensor, *bounds, **masks, name="strided_slice")
+    if type(key) is int:
+        bounds, masks = _for_index(key)
+    else:
+        if hasattr(type(key), "__tf_tensor__"):
+            key = emit.Identity(key)
+        if _is_mask(key):
+            return boolean_mask(tensor, key)
+        bounds, masks = slice_arguments(key)
+    return thread.context.execute("StridedSlice", (tensor, *bounds), masks, None, "strided_slice")[
+        0
+    ]
 
 
 def boolean_mask(tensor: Any, mask: Any) -> Any:
@@ -36,7 +43,7 @@ def boolean_mask(tensor: Any, mask: Any) -> Any:
 
 
 def slice_arguments(key: Any) -> tuple[list[Any], dict[str, int]]:
-    """StridedSlice's `begin`, `end` and `strides`, and its masks."""
+    """StridedSlice's `begin`, `end` and `strides`, and those of its masks that are not 0."""
     rows: list[tuple[Any, Any, Any]] = []
     masks = dict.fromkeys(_MASKS, 0)
     for position, part in enumerate(key if isinstance(key, tuple | list) else (key,)):
@@ -54,13 +61,19 @@ def slice_arguments(key: Any) -> tuple[list[Any], dict[str, int]]:
             masks["shrink_axis_mask"] |= bit
             index = _index(part)
             rows.append((index, index + 1, 1))
+    masks = {name: mask for name, mask in masks.items() if mask}
     entries = list(itertools.chain(*rows))
     columns = entries[::3], entries[1::3], entries[2::3]
     if {int}.issuperset(map(type, entries)):
         is_wide = not -(2**31) <= min(entries, default=0) <= max(entries, default=0) < 2**31
+        if entries and not is_wide:
+            return list(columns), masks
         return list(np.array(columns, np.int64 if is_wide else np.int32)), masks
     dtype = dtypes.int64 if any(map(_needs_64_bits, entries)) else dtypes.int32
     return [_vector(column, dtype) for column in columns], masks
+
+
+_for_index = functools.lru_cache(maxsize=256)(slice_arguments)
 
 
 def _is_mask(key: Any) -> bool:

@@ -59,20 +59,24 @@ def _op_function(op_name: str) -> Callable[..., Any]:
     spellings = {"axis": axis_names.pop()} if axis_names else _OTHER_SPELLINGS.get(op_name)
     has_unequal_lists = len({arg.length_attr for arg in schema.inputs if arg.is_list}) > 1
     count, has_list_input = len(schema.inputs), schema.has_list_input
+    is_bare = schema.has_one_output
     # For these, None asks for the default. For a shape, it is a value.
     omissible = {key for key, attr in schema.attrs.items() if attr.kind != "shape"}
 
     def function(*inputs: Any, name: str | None = None, **attrs: Any) -> Any:
-        if spellings and attrs:
+        if spellings and attrs and not spellings.keys().isdisjoint(attrs):
             attrs = {spellings.get(key, key): value for key, value in attrs.items()}
         if len(inputs) != count:
             inputs = _with_named_inputs(schema, inputs, attrs)
         if has_unequal_lists:
             inputs = tuple(map(functools.partial(_state_length, attrs), schema.inputs, inputs))
         flat = _flat_inputs(schema, inputs) if has_list_input else inputs
-        if attrs:
-            attrs = {k: v for k, v in attrs.items() if v is not None or k not in omissible}
-        return arrange(thread.context.execute(op_name, flat, attrs, name=name), attrs)
+        for value in attrs.values():
+            if value is None:
+                attrs = {k: v for k, v in attrs.items() if v is not None or k not in omissible}
+                break
+        outputs = thread.context.execute(op_name, flat, attrs, None, name)
+        return outputs[0] if is_bare else arrange(outputs, attrs)
 
     function.__name__ = function.__qualname__ = op_name
     function.__doc__ = definition.__doc__
@@ -108,11 +112,11 @@ def _state_length(attrs: dict[str, Any], arg: ArgDef, given: Any) -> Any:
 
 
 def _arranger(schema: Schema) -> Callable[[list[Any], dict[str, Any]], Any]:
-    """The function that gives an op's flat outputs their structure."""
+    """The function that gives an op's flat outputs their structure, unless it has just one."""
     args = schema.outputs
     if len(args) < 2:
         is_list = bool(args) and args[0].is_list
-        return lambda outputs, attrs: outputs if is_list else outputs[0] if outputs else None
+        return lambda outputs, attrs: outputs if is_list else None
     named: Any = collections.namedtuple(schema.name, [arg.name for arg in args], rename=True)  # type: ignore[misc]
     inferred = {arg.length_attr for arg in schema.inputs}
     defaults = {

@@ -15,6 +15,7 @@ from ...graph.shapes import Shape, shape_of_array
 from ...graph.types import TensorType
 from .device import Device
 from .host_or_device import HostOrDeviceValue, upload
+from .indexing import subscript
 from .operators import Operand
 from .thread_state import thread
 
@@ -199,8 +200,14 @@ class LocalTensor(HostOrDeviceValue, EagerTensor):
         self.was_fed = False
         self.spec = dtype, (host if buffer is None else buffer).shape
 
+    __getitem__ = subscript
+
     def spec_key(self) -> tuple[DType, Any]:
         return self.spec
+
+    @property
+    def ndim(self) -> int:
+        return len(self.spec[1])
 
     @property
     def shape(self) -> Shape:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
-
-import numpy as np
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
 
 from ...graph import observers
 from ...graph.device_names import DeviceName
@@ -24,14 +22,12 @@ from ..core.resources import ResourceManager
 from ..core.tensor import EagerTensor, LocalTensor
 from ..core.variable_storage import Cell, Handle, RandomStreams
 from ..host.interpreter import (
-    failure,
-    kernel_of,
     on_host,
-    result_types,
     run_op,
     run_timed_op,
 )
 from ..runtime.program import OpProgram, Program, program_for
+from .kernel_plans import KernelPlanner, as_tensors, raise_attributed
 
 
 class LocalDevice(Device):
@@ -55,40 +51,32 @@ class LocalDevice(Device):
         if isinstance(op, Call):
             run = functools.partial(_program_of(op).run, self._namespaces[op.f.jit_compile])
             return self._run_call(op, run, inputs)
-        return self._run_kernel(op, run_timed_op if observers.is_timing else run_op, inputs)
-
-    def plan(self, op: Op, inputs: Sequence[LocalTensor]) -> Plan:
-        """`run` for any inputs with the specs of these, less the work that those specs settle."""
-        if isinstance(op, Call):
-            program, held = _program_of(op), [tensor.held for tensor in inputs]
-            if code := program.numpy_code(held):
-                return functools.partial(self._run_numpy_code, op.output_dtypes, code)
-            run = program.entry_point(self._namespaces[op.f.jit_compile], held)
-            return functools.partial(self._run_call, op, run)
-        if op.valued_positions or op.handle_positions or observers.is_timing:
-            return functools.partial(self.run, op)
-        values = [tensor.host_value() for tensor in inputs]
-        try:
-            result_types(op, values)
-        except Exception as error:
-            _raise_attributed(error, op, values)
-        return functools.partial(self._run_kernel, op, kernel_of(op))
-
-    # Every eager op and call comes through one of these three. Plain loops are measurably quicker
-    # than comprehensions or zip.
-    def _run_kernel(self, op: Op, kernel: Plan, inputs: Sequence[LocalTensor]) -> list[LocalTensor]:
         values = []
         try:
             for tensor in inputs:
-                value = tensor.host
-                values.append(tensor.host_value() if value is None else value)
-            results = kernel(self.xp, op, values)
+                values.append(tensor.host_value())
+            results = (run_timed_op if observers.is_timing else run_op)(self.xp, op, values)
         except Exception as error:
-            _raise_attributed(error, op, values)
-        if op.returns_bare and type(results[0]) is np.ndarray:
-            return [LocalTensor(op.output_dtypes[0], self, results[0])]
-        return self._tensors(op, results)
+            raise_attributed(error, op, values)
+        return as_tensors(self, op, results)
 
+    def plan(
+        self, op: Op, inputs: Sequence[LocalTensor], given: Sequence[Any], fixed: Collection[int]
+    ) -> Plan:
+        """`run` for any inputs with the specs of these, less the work that those specs settle.
+
+        The plan takes them as they were `given`. Those at the `fixed` positions will not vary.
+        """
+        if not isinstance(op, Call):
+            return KernelPlanner(op, given, inputs, fixed).plan(self, self.xp)
+        program, held = _program_of(op), [tensor.held for tensor in inputs]
+        if code := program.numpy_code(held):
+            return functools.partial(self._run_numpy_code, op.output_dtypes, code)
+        run = program.entry_point(self._namespaces[op.f.jit_compile], held)
+        return functools.partial(self._run_call, op, run)
+
+    # Every call comes through one of these two. Plain loops are measurably quicker than
+    # comprehensions or zip.
     def _run_call(
         self, op: Op, run: Callable[[list[Any]], list[Any]], inputs: Sequence[LocalTensor]
     ) -> list[LocalTensor]:
@@ -101,8 +89,8 @@ class LocalDevice(Device):
                 values.append(value)
             results = run(values)
         except Exception as error:
-            _raise_attributed(error, op, values)
-        return self._tensors(op, results)
+            raise_attributed(error, op, values)
+        return as_tensors(self, op, results)
 
     def _run_numpy_code(
         self, dtypes: Sequence[DType], code: Callable[..., list[Any]], inputs: Sequence[LocalTensor]
@@ -115,21 +103,6 @@ class LocalDevice(Device):
         for result in QUIET_NUMPY.copy().run(code, *values):
             outputs.append(LocalTensor(dtypes[len(outputs)], self, result))
         return outputs
-
-    def _tensors(self, op: Op, results: Sequence[Any]) -> list[LocalTensor]:
-        outputs: list[LocalTensor] = []
-        for result in results:
-            dtype = op.output_dtypes[len(outputs)]
-            if type(result) is np.ndarray or not dtype.is_plain:
-                outputs.append(LocalTensor(dtype, self, result))
-            else:
-                outputs.append(LocalTensor(dtype, self, None, result))
-        return outputs
-
-
-def _raise_attributed(error: Exception, op: Op, values: Sequence[Any]) -> NoReturn:
-    attributed = failure(error, op, values, None)
-    raise attributed from attributed.__cause__
 
 
 def _program_of(op: Call) -> Program:

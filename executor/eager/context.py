@@ -46,7 +46,7 @@ from ..runtime.function_registry import FunctionRegistry
 from ..runtime.program import clear_programs
 from .async_queue import AsyncQueue
 from .device_manager import DeviceManager
-from .python_inputs import converting, key_of
+from .python_inputs import is_fixed, key_of
 from .variable import Variable
 
 # The one op whose input may be on another device under the explicit placement policy.
@@ -170,20 +170,22 @@ class EagerContext(DeviceManager, Context):
             plan = home.plans.get(key)
             if plan is None:
                 bound, tensors = self._prepare(op, inputs, attrs, ANYWHERE)
-                if not bound.is_light or (plan := self.plan(bound, tensors)) is None:
+                if not bound.is_light or (plan := self._plan(bound, tensors, inputs)) is None:
                     return self.run(bound, tensors, ANYWHERE, name)
-                home.plans.remember(key, converting(plan, inputs, cast(Any, tensors)))
-                inputs = tensors
+                home.plans.remember(key, plan)
             return plan(inputs)  # type: ignore[no-any-return]
         except OpError as error:
             at_line(error, user_location())
             raise
 
     def plan(self, op: Op, inputs: Sequence[Any]) -> Plan | None:
+        return self._plan(op, inputs, inputs)
+
+    def _plan(self, op: Op, inputs: Sequence[Any], given: Sequence[Any]) -> Plan | None:
         home, self.is_in_use = self.planning_device, True
         if not isinstance(home, LocalDevice) or not _needs_only(home, op, inputs):
             return None
-        plan = home.plan(op, inputs)
+        plan = home.plan(op, inputs, given, {at for at, x in enumerate(given) if is_fixed(x)})
         return functools.partial(as_update, plan) if op.updates_resources else plan
 
     def _choose_planning_device(self) -> None:
@@ -197,9 +199,29 @@ class EagerContext(DeviceManager, Context):
         self, op: Op, inputs: Sequence[Tensor], device: DeviceName, name: str | None
     ) -> list[Tensor]:
         self.is_in_use = True
+        try:
+            if device is ANYWHERE and op.is_light and (plan := self._plan_of_bound(op, inputs)):
+                return plan(inputs)  # type: ignore[no-any-return]
+        except OpError as error:
+            at_line(error, user_location())
+            raise
         if op.updates_resources:
             return as_update(functools.partial(self._run_or_queue, op, device), inputs)
         return self._run_or_queue(op, device, inputs)
+
+    def _plan_of_bound(self, op: Op, inputs: Sequence[Tensor]) -> Plan | None:
+        """For an op that has come through interceptors, or with variables for operands."""
+        if (home := self.planning_device) is None:
+            return None
+        key: tuple[Any, ...] = (Op, op)
+        for tensor in inputs:
+            if type(tensor) is not LocalTensor or tensor.runtime_device is not home:
+                return None
+            key += tensor.spec
+        plan = home.plans.get(key)
+        if plan is None and (plan := self.plan(op, inputs)) is not None:
+            home.plans.remember(key, plan)
+        return plan
 
     def _run_or_queue(self, op: Op, device: DeviceName, inputs: Sequence[Tensor]) -> list[Tensor]:
         try:

@@ -2,45 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from ..core.conversion import to_array
-from ..core.plan_cache import Plan
-from ..core.tensor import LocalTensor
-
-_SMALL = range(-(2**31), 2**31)
+_INT32 = range(-(2**31), 2**31)
+_ONLY_INTS = frozenset([int]).issuperset
+# So many integers may be a shape or a slice's bounds, and an integer this small may be an axis.
+_FEW = 8
+_AXES = range(-_FEW, _FEW)
+# Begins the key of a value that is itself in the key.
+_FIXED = object()
 
 
 def key_of(value: Any) -> Hashable | None:
     """All that decides the dtype and shape of the tensor that the value becomes, if that is cheap.
 
-    An integer that needs 64 bits would decide it by its value.
+    An integer that needs 64 bits would decide it by its value. A value that may decide the shape of
+    a result is part of its key.
     """
     kind: Any = type(value)
-    if kind is float or kind is bool or (kind is int and value in _SMALL):
-        return kind
+    if kind is float or kind is bool:
+        return kind  # type: ignore[no-any-return]
+    if kind is int:
+        return (_FIXED, kind, value) if value in _AXES else kind if value in _INT32 else None
+    if kind is list or kind is tuple:
+        if not _ONLY_INTS(map(type, value)):
+            return None
+        if len(value) <= _FEW:
+            return _FIXED, *value
+        return (list, len(value)) if all(map(_INT32.__contains__, value)) else None
     if kind is np.ndarray and not value.dtype.hasobject:
         return kind, value.dtype, value.shape
-    if (kind is list or kind is tuple) and {int}.issuperset(map(type, value)):
-        return (list, len(value)) if all(map(_SMALL.__contains__, value)) else None
     return None
 
 
-def converting(plan: Plan, inputs: Sequence[Any], tensors: Sequence[LocalTensor]) -> Plan:
-    """A plan for inputs like these, which became those tensors."""
-    targets = [
-        (position, tensor.dtype, tensor.runtime_device)
-        for position, tensor in enumerate(tensors)
-        if type(inputs[position]) is not LocalTensor
-    ]
-
-    def convert_and_run(inputs: Sequence[Any]) -> Any:
-        converted = list(inputs)
-        for position, dtype, device in targets:
-            converted[position] = LocalTensor(dtype, device, to_array(inputs[position], dtype))
-        return plan(converted)
-
-    return convert_and_run if targets else plan
+def is_fixed(value: Any) -> bool:
+    """Whether all values with this one's key are equal to it."""
+    key = key_of(value)
+    return type(key) is tuple and key[0] is _FIXED

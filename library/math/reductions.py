@@ -25,7 +25,7 @@ def _reducer(public_name: str, op_name: str, result: str) -> ReduceFunction:
     ) -> Tensor:
         x = convert_to_tensor(input_tensor, dtype_hint=hint)
         if axis is None:
-            rank = x.shape.rank
+            rank = x.ndim
             axis = all_axes(emit, x) if rank is None else list(range(rank))
         return reduce(x, axis, keep_dims=bool(keepdims), name=name)
 

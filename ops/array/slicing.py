@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,7 +53,10 @@ class StridedSlice(Strided):
         return self.sliced_shape(x, begin, end, strides)
 
     def kernel(self, xp: Namespace, x: Array, begin: Array, end: Array, strides: Array) -> Array:
-        return x[self.key(begin, end, strides)]
+        return self.kernel_for(xp, begin, end, strides)(x)
+
+    def kernel_for(self, xp: Namespace, *bounds: Array) -> Callable[[Array], Array]:
+        return operator.itemgetter(self.key(*bounds))
 
     def lower(self, xp: Namespace, x: Array, *bounds: Array) -> Array:
         spans, sizes = self.window(xp, x.shape, bounds)

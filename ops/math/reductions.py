@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,11 @@ class Reduction(Op):
         return Shape(size for axis, size in enumerate(x.dims) if axis not in reduced)
 
     def kernel(self, xp: Namespace, x: Array, axes: Array) -> Array:
-        return self.reduce(xp, x, axis=tuple(axes.ravel().tolist()), keepdims=self.keep_dims)
+        return self.kernel_for(xp, axes)(x)
+
+    def kernel_for(self, xp: Namespace, *others: Array) -> Callable[[Array], Array]:
+        axis = tuple(others[0].ravel().tolist())
+        return functools.partial(self.reduce, xp, axis=axis, keepdims=self.keep_dims)
 
     def reduce(self, xp: Namespace, x: Array, **where: Any) -> Array:
         raise NotImplementedError
@@ -144,7 +149,7 @@ class Mean(Reduction):
     """The mean along some axes, rounded towards zero for integers."""
 
     def reduce(self, xp: Namespace, x: Array, **where: Any) -> Array:
-        count = math.prod(x.shape[axis] for axis in where["axis"])
+        count = math.prod(map(x.shape.__getitem__, where["axis"]))
         # Only the mean of no floats is NaN; for other dtypes it is 0.
         return divide(xp, total(xp, x, **where), count if self.T.is_floating else max(count, 1))
 

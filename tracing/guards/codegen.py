@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any
 
 from ...executor.core.tensor import LocalTensor
 from .aliases import origin
-from .expectations import ArrayLike, Expectation
-from .guard_graph import Node, Schedule, Step, WeakKey
+from .expectations import ArrayLike, Expectation, Identical
+from .guard_graph import Guard, Node, Schedule, Step, WeakKey
 from .slots import LEAVES
 from .values import ABSENT
 
+# Names of these types are written out.
+_LITERALS = (bool, type(None), str)
+
 
 class GuardWriter:
-    """The function takes `held` and `fed`, and gives None as soon as a guard fails."""
+    """The function takes `held` and `fed`, and gives None as soon as a guard fails.
+
+    A Keras step has thousands of guards, which run with cold caches. So the code is kept short.
+    """
 
     def __init__(self, schedule: Schedule) -> None:
         self._variables = {node: f"v{index}" for index, node in enumerate(schedule.defined)}
@@ -22,9 +31,14 @@ class GuardWriter:
             "ABSENT": ABSENT,
             "LEAVES": LEAVES,
             "LocalTensor": LocalTensor,
+            "OrderedDict": collections.OrderedDict,
+            "deque": collections.deque,
             "origin": origin,
         }
+        self._constants: dict[int, str] = {}
         self._lines: list[str] = []
+        # The node whose `__dict__` is in the variable `d`.
+        self._opened: Node | None = None
         for root in schedule.roots:
             self._add_root(root)
         for step in schedule.steps:
@@ -35,19 +49,31 @@ class GuardWriter:
         return self._variables.get(node, "None")
 
     def constant(self, value: Any) -> str:
-        self._globals[name := f"c{len(self._globals)}"] = value
+        if (name := self._constants.get(id(value))) is None:
+            name = self._constants[id(value)] = f"c{len(self._constants)}"
+            self._globals[name] = value
         return name
 
     def require(self, condition: str) -> None:
         self._lines.append(f"if not ({condition}): return None")
 
-    def _expect(self, name: str, expected: Expectation) -> None:
-        usual = expected.shortcut.format(value=name, constant=self.constant(expected.constant))
-        self.require(f"{usual} or {self.constant(expected)}.accepts({name})")
+    def _expect(self, found: str, expected: Expectation) -> None:
+        if not (expected.is_exact or found.isidentifier()):
+            self._lines.append(f"x = {found}")
+            found = "x"
+        value = expected.constant
+        constant = repr(value) if value is None or type(value) is bool else self.constant(value)
+        usual = expected.shortcut.format(value=found, constant=constant)
+        if expected.is_exact:
+            self.require(usual)
+        else:
+            self.require(f"{usual} or {self.constant(expected)}.accepts({found})")
 
     def _add_root(self, root: Node) -> None:
         is_passed = root.argument is not None
         if root.argument is None:
+            if self._name_if_held(root):
+                return
             found = f"{self.constant(root.direct)}()"
         else:
             found = (
@@ -57,22 +83,40 @@ class GuardWriter:
         if root.expected is not None and (is_passed or type(root.expected) is ArrayLike):
             self._expect(self.variable(root), root.expected)
 
+    def _name_if_held(self, node: Node) -> bool:
+        """An object that its expectation keeps alive is a constant, and needs no variable."""
+        if type(node.expected) is not Identical or not node.expected.is_held:
+            return False
+        self._variables[node] = self.constant(node.expected.constant)
+        return True
+
     def _add_step(self, step: Step) -> None:
         owner, guard, node = step
-        name = self.constant(guard.name) + ("()" if type(guard.name) is WeakKey else "")
-        template = guard.source or "{kind}({owner}, {name}).get()"
-        found = template.format(
-            kind=self.constant(guard.kind), owner=self.variable(owner), name=name
-        )
+        found = self._read(owner, guard)
         if node is not None:
-            self._lines.append(f"{self.variable(node)} = {found}")
+            if not self._name_if_held(node):
+                self._lines.append(f"{self.variable(node)} = {found}")
+                found = self.variable(node)
             if node.expected is not None and not guard.kind.is_constant:
-                self._expect(self.variable(node), node.expected)
+                self._expect(found, node.expected)
         elif isinstance(guard.expected, Node):
             self.require(f"{found} is {self.variable(guard.expected)}")
+        elif guard.source is not None and guard.expected.constant is ABSENT:
+            self.require(found)
         else:
-            self._lines.append(f"x = {found}")
-            self._expect("x", guard.expected)
+            self._expect(found, guard.expected)
+
+    def _read(self, owner: Node, guard: Guard) -> str:
+        template = guard.source or "{kind}({owner}, {name}).get()"
+        if "{vars}" in template and self._opened is not owner:
+            self._lines.append(f"d = {self.variable(owner)}.__dict__")
+            self._opened = owner
+        if type(guard.name) in _LITERALS:
+            name = repr(guard.name)
+        else:
+            name = self.constant(guard.name) + ("()" if type(guard.name) is WeakKey else "")
+        kind = self.constant(guard.kind)
+        return template.format(kind=kind, owner=self.variable(owner), name=name, vars="d")
 
     def finish(self, wanted: Sequence[Node]) -> Callable[..., Any]:
         """If all is well it gives `held` and `fed`, and then the object of each wanted node."""
@@ -80,5 +124,13 @@ class GuardWriter:
         body = "\n  ".join([*self._lines, f"return ({results},)"])
         # Whatever goes wrong with a read, the trace did not meet with it.
         text = f"def hold(held, fed):\n try:\n  {body}\n except Exception:\n  return None"
-        exec(compile(text, "<guards>", "exec"), self._globals)
-        return self._globals.pop("hold")  # type: ignore[no-any-return]
+        exec(_compiled(text), self._globals)
+        hold = self._globals.pop("hold")
+        hold.__code__ = hold.__code__.replace()  # Python adapts code to one function's globals.
+        return hold  # type: ignore[no-any-return]
+
+
+@functools.lru_cache(maxsize=16)
+def _compiled(text: str) -> CodeType:
+    """Retraces mostly have the same guards, with other constants."""
+    return compile(text, "<guards>", "exec")

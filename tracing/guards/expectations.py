@@ -9,13 +9,16 @@ import numpy as np
 
 from ...executor.core.tensor import Tensor
 from .images import Image
-from .values import is_a, is_same_atom, summary
+from .user_code import is_installed
+from .values import ABSENT, is_a, is_same_atom, summary
 
 
 class Expectation:
     # Code in {value} and {constant} that is true in the usual case, to spare a call of `accepts`.
     shortcut = "False"
     constant: Any = None
+    # Whether the shortcut is true whenever `accepts` is. It then has {value} only once.
+    is_exact = False
     # False if `could_be_fed` holds for no value.
     is_feedable = False
 
@@ -40,7 +43,11 @@ class Equal(Expectation):
     def __init__(self, value: Any) -> None:
         super().__init__(value)
         self.constant = value
-        if type(value) is tuple and set(map(type, value)) == {str}:
+        self.is_exact = value is None or value is ABSENT or type(value) is bool
+        if type(value) is str or type(value) is int:
+            kind = type(value).__name__
+            self.shortcut += f" or type({{value}}) is {kind} and {{value}} == {{constant}}"
+        elif type(value) is tuple and set(map(type, value)) == {str}:
             self.shortcut = "type({value}) is tuple and {value} == {constant}"
 
     def accepts(self, value: Any) -> bool:
@@ -55,16 +62,18 @@ class Equal(Expectation):
 
 
 class Identical(Expectation):
-    shortcut = "{value} is {constant}() is not None"
+    is_exact = True
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
-        self.constant = weakref.ref(value) if type(value).__weakrefoffset__ else lambda: value
+        self.is_held = not type(value).__weakrefoffset__ or is_installed(value)
+        self.constant = value if self.is_held else weakref.ref(value)
+        self.shortcut = "{value} is {constant}" + ("" if self.is_held else "() is not None")
         self._spec = value.spec_key() if is_a(value, Tensor) else None
         self.is_feedable = self._spec is not None
 
     def accepts(self, value: Any) -> bool:
-        return value is self.constant() is not None
+        return value is self.constant if self.is_held else value is self.constant() is not None
 
     def could_be_fed(self, value: Any) -> bool:
         return is_a(value, Tensor) and value.spec_key() == self._spec
@@ -74,6 +83,7 @@ class OfClass(Expectation):
     """For an object whose contents have guards of their own."""
 
     shortcut = "type({value}) is {constant}"
+    is_exact = True
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
@@ -87,6 +97,7 @@ class AtAddress(OfClass):
     """The same, where the trace has asked for the object's id."""
 
     shortcut = "False"
+    is_exact = False
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)

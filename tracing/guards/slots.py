@@ -21,6 +21,7 @@ from .values import ABSENT, ARRAYS, ATOMS, COLLECTIONS, SEQUENCES, is_a, summary
 Key = tuple[int, Any]
 # Classes that hold nothing for a Count to accept.
 LEAVES = frozenset([*ATOMS, FunctionType, LocalTensor, np.ndarray])
+_BUILT_IN = frozenset([type(os.environ), collections.OrderedDict, dict, *COLLECTIONS])
 
 
 def find(kind: type, name: str) -> Any:
@@ -65,10 +66,16 @@ def instance_dict(owner: Any) -> dict[str, Any]:
 
 def container_class(container: Any) -> Any:
     """The built-in class that holds its items."""
-    if type(container) is type(os.environ):
+    if type(container) in _BUILT_IN:
         return type(container)
     kinds = (collections.OrderedDict, dict, *COLLECTIONS)
     return next(kind for kind in kinds if is_a(container, kind))
+
+
+def _call_on(container: Any, plain: str, through_base: str) -> str:
+    """A guard's source for a built-in container, or for a subclass, whose methods must not run."""
+    base = container_class(container)
+    return plain if type(container) is base else through_base.format(base.__name__)
 
 
 class Slot:
@@ -100,7 +107,8 @@ class Slot:
     def source(self, value: Any) -> str | None:
         """A quicker `get` for a guard that expects this value: code in {owner}, {name} and {kind}.
 
-        It may raise where `get` gives ABSENT, unless that is what is expected.
+        {vars} is the owner's `__dict__`. The code may raise where `get` gives ABSENT. If that is
+        what is expected, it is instead the condition that the slot is empty.
         """
         return None
 
@@ -144,9 +152,12 @@ class Attribute(Member):
         Item(instance_dict(self.owner), self.name).set(value)
 
     def source(self, value: Any) -> str | None:
-        if value is ABSENT and not has_hooks(type(self.owner)):
-            return "{owner}.__dict__.get({name}, ABSENT)"
-        return super().source(value)
+        kind = type(self.owner)
+        if find(kind, "__getattribute__") is not lookup_of(kind).native:
+            return None
+        if value is ABSENT:
+            return "{name} not in {vars}"
+        return super().source(value) or "dict.get({vars}, {name}, ABSENT)"
 
 
 class ClassAttribute(Slot):
@@ -167,7 +178,7 @@ class ClassAttribute(Slot):
         return f"{self.owner.__name__}.{self.name}"
 
     def source(self, value: Any) -> str:
-        return "{owner}.__dict__.get({name}, ABSENT)"
+        return "{name} not in {vars}" if value is ABSENT else "{vars}[{name}]"
 
 
 class Item(Slot):
@@ -203,11 +214,14 @@ class Item(Slot):
         return f"{owner}[{summary(self.name)}]"
 
     def source(self, value: Any) -> str | None:
+        kind = type(self.owner)
+        if kind is dict:
+            return "{name} not in {owner}" if value is ABSENT else "{owner}[{name}]"
+        if issubclass(kind, dict):
+            return "dict.get({owner}, {name}, ABSENT)" + (" is ABSENT" if value is ABSENT else "")
         if value is ABSENT:
-            return "{owner}.get({name}, ABSENT)" if type(self.owner) is dict else None
-        if type(self.owner) in (dict, list, tuple):
-            return "{owner}[{name}]"
-        return "list.__getitem__({owner}, {name})" if is_a(self.owner, list) else None
+            return None
+        return _call_on(self.owner, "{owner}[{name}]", "{}.__getitem__({{owner}}, {{name}})")
 
 
 class Cell(Slot):
@@ -334,9 +348,7 @@ class Length(Slot):
         return f"len({owner})"
 
     def source(self, value: Any) -> str | None:
-        if type(self.owner) is container_class(self.owner):
-            return "len({owner})"
-        return "list.__len__({owner})" if is_a(self.owner, list) else None
+        return _call_on(self.owner, "len({owner})", "{}.__len__({{owner}})")
 
 
 class Elements(Slot):
@@ -351,9 +363,7 @@ class Elements(Slot):
         return owner if is_a(self.owner, SEQUENCES) else f"list({owner})"
 
     def source(self, value: Any) -> str | None:
-        if type(self.owner) is container_class(self.owner):
-            return "tuple({owner})"
-        return "tuple(list.__iter__({owner}))" if is_a(self.owner, list) else None
+        return _call_on(self.owner, "tuple({owner})", "tuple({}.__iter__({{owner}}))")
 
 
 class Values(Slot):
@@ -378,6 +388,9 @@ class Membership(Slot):
 
     def label(self, owner: str) -> str:
         return f"{summary(self.name)} in {owner}"
+
+    def source(self, value: Any) -> str | None:
+        return _call_on(self.owner, "({name} in {owner})", "{}.__contains__({{owner}}, {{name}})")
 
 
 class Count(Slot):

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -75,9 +75,33 @@ def _author(package: str, file: str | None) -> Author | None:
         return Author.FOREIGN if package in sys.builtin_module_names else Author.USER
     if _PACKAGE_FOLDERS.isdisjoint(file.split(os.sep)):
         return Author.FOREIGN if file.startswith(_STANDARD_LIBRARY) else Author.USER
+    return None if _has_compiled_parts(package, len(sys.modules)) else Author.USER
+
+
+@functools.lru_cache(maxsize=256)
+def _has_compiled_parts(package: str, module_count: int) -> bool:
+    """Of those that have been imported. The count tells when to look again."""
     parts = [x for name, x in list(sys.modules.items()) if name.partition(".")[0] == package]
     files = (str(getattr(part, "__dict__", {}).get("__file__")) for part in parts)
-    return None if any(name.endswith(_EXTENSIONS) for name in files) else Author.USER
+    return any(name.endswith(_EXTENSIONS) for name in files)
+
+
+def is_installed(value: Any) -> bool:
+    """Whether it is a package's module, class, function or code, which lasts as the process does."""
+    kind = type(value)
+    if kind is FunctionType:
+        return "<" not in value.__code__.co_qualname and is_installed(value.__code__)
+    if kind is CodeType:
+        return _is_installed_file(value.co_filename)
+    if issubclass(kind, type):
+        module = sys.modules.get(str(vars(value).get("__module__")))
+        return is_installed(module) and vars(module).get(value.__name__) is value
+    return kind is ModuleType and _is_installed_file(str(vars(value).get("__file__")))
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_installed_file(file: str) -> bool:
+    return file.startswith(_STANDARD_LIBRARY) or not _PACKAGE_FOLDERS.isdisjoint(file.split(os.sep))
 
 
 def is_immutable_class(kind: type) -> bool:

@@ -161,6 +161,9 @@ class AccessRewriter(ast.NodeTransformer):
             return ast.copy_location(ast.Subscript(target, key, node.ctx), node)
         return hook(load, node, *target.args, *([] if isinstance(node, ast.Name) else [key]))
 
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return node  # The inherited method first looks for several older ones.
+
     def visit_Name(self, node: ast.Name) -> Any:
         return node if self._is_own(node) else self._access(node, "load_variable")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,19 +18,34 @@ def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
     pending = list(reversed(roots))
     while pending:
         yield (node := pending.pop())
-        if isinstance(node, ast.comprehension):
+        if type(node) is ast.comprehension:
             pending += [*node.ifs, node.iter]
-        elif not isinstance(node, Scope):
-            pending += reversed(list(ast.iter_child_nodes(node)))
+            continue
+        for field in _fields_to_enter(type(node)):
+            child = getattr(node, field, None)
+            if type(child) is list:
+                pending += [x for x in reversed(child) if isinstance(x, ast.AST)]
+            elif isinstance(child, ast.AST):
+                pending.append(child)
+
+
+@functools.cache
+def _fields_to_enter(kind: type[ast.AST]) -> Sequence[str]:
+    """The last first. Rewriting spends much of its time in this walk, so it skips what it can."""
+    if issubclass(kind, Scope | ast.Name | ast.Constant):
+        return ()
+    return [x for x in reversed(kind._fields) if x not in ("ctx", "op", "ops", "attr")]
 
 
 def bound_by(*roots: ast.AST) -> Names:
     """The variables that these nodes assign or delete."""
     names: list[str | None] = []
     for node in own_nodes(*roots):
-        match node:
-            case ast.Name(ctx=ast.Store() | ast.Del()):
+        if isinstance(node, ast.expr):
+            if type(node) is ast.Name and type(node.ctx) is not ast.Load:
                 names.append(node.id)
+            continue
+        match node:
             case ast.alias():
                 names.append(node.asname or node.name.partition(".")[0])
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler():
@@ -43,13 +59,12 @@ def read_by(*roots: ast.AST) -> Names:
     """The variables that these nodes may read, now or through the functions that they define."""
     names: set[str] = set()
     for node in own_nodes(*roots):
-        match node:
-            case ast.Name(ctx=ast.Load() | ast.Del()):
-                names.add(node.id)
-            case ast.AugAssign(target=ast.Name(id=name)):
-                names.add(name)
-            case _ if isinstance(node, Scope):
-                names |= read_by(*ast.iter_child_nodes(node)) - locals_of(node)
+        if type(node) is ast.Name and type(node.ctx) is not ast.Store:
+            names.add(node.id)
+        elif type(node) is ast.AugAssign and type(node.target) is ast.Name:
+            names.add(node.target.id)
+        elif isinstance(node, Scope):
+            names |= read_by(*ast.iter_child_nodes(node)) - locals_of(node)
     return frozenset(names)
 
 
@@ -86,7 +101,7 @@ def assigned_by_calls(function: ast.FunctionDef) -> Names:
     """Its variables that a function within it may assign."""
     nested = [node for node in own_nodes(*function.body) if isinstance(node, Scope)]
     declared = declared_outer(node for scope in nested for node in ast.walk(scope))
-    return declared & own_variables(function)
+    return declared and declared & own_variables(function)
 
 
 class _Targets(NamedTuple):

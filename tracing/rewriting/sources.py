@@ -11,7 +11,7 @@ import functools
 import inspect
 import itertools
 import linecache
-import tokenize
+import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,7 +64,11 @@ class Source:
         was_rewritten_by_pytest = any("@pytest_ar" in code.co_names for code in codes)
         if was_rewritten_by_pytest and any(isinstance(x, ast.Assert) for x in ast.walk(self.tree)):
             return True
-        return list(map(_meaning, with_nested(self.compile()))) == list(map(_meaning, codes))
+        fresh = list(with_nested(self.compile()))
+        return len(fresh) == len(codes) and all(
+            _spelling(a) == _spelling(b) or _meaning(a) == _meaning(b)
+            for a, b in zip(fresh, codes, strict=True)
+        )
 
 
 def source_of(code: CodeType) -> Source | None:
@@ -80,7 +84,7 @@ def source_of(code: CodeType) -> Source | None:
 
 def _candidates(code: CodeType, lines: list[str]) -> Iterator[tuple[_Function, str | None]]:
     """A library's files are long, so a `def` is first looked for in its own lines alone."""
-    if code.co_name != "<lambda>" and (node := _definition_at(code.co_firstlineno, lines)):
+    if code.co_name != "<lambda>" and (node := _definition_of(code, lines)):
         scopes = itertools.pairwise(code.co_qualname.split("."))
         classes = [name for name, after in scopes if "<locals>" not in (name, after)]
         yield node, classes[-1] if classes else None
@@ -89,16 +93,27 @@ def _candidates(code: CodeType, lines: list[str]) -> Iterator[tuple[_Function, s
     yield from ((copied(node), class_name) for node, class_name in found)
 
 
-def _definition_at(line: int, lines: list[str]) -> ast.FunctionDef | None:
+def _definition_of(code: CodeType, lines: list[str]) -> ast.FunctionDef | None:
+    """It ends where, after the last line that has code, the text is no further indented."""
+    line = code.co_firstlineno
+    end = max(number or line for *_, number in code.co_lines())
     try:
-        text = "".join(inspect.getblock(lines[line - 1 :]))
+        margin = _margin(lines[line - 1])
+        while end < len(lines) and _margin(lines[end]) > margin:
+            end += 1
+        text = "".join(lines[line - 1 : end])
         header = "if True:\n" if text[:1].isspace() else ""
         with _quietly():
             node: Any = ast.parse("\n" * (line - 1 - bool(header)) + header + text).body[0]
-    except (SyntaxError, ValueError, IndexError, tokenize.TokenError):
+    except (SyntaxError, ValueError, IndexError):
         return None
     node = node.body[0] if header else node
     return node if isinstance(node, ast.FunctionDef) else None
+
+
+def _margin(line: str) -> int:
+    text = line.lstrip()
+    return len(line) - len(text) if text and not text.startswith("#") else sys.maxsize
 
 
 @functools.lru_cache(maxsize=16)
@@ -145,6 +160,21 @@ def _requalified(code: CodeType, old: str, new: str) -> CodeType:
     return code.replace(co_qualname=rename(code.co_qualname), co_consts=constants)
 
 
+def _spelling(code: CodeType) -> tuple[Any, ...]:
+    """Quicker to work out than `_meaning`, which it decides."""
+    constants = [None if isinstance(x, CodeType) else repr(x) for x in code.co_consts]
+    names = code.co_names, code.co_varnames, code.co_cellvars, code.co_freevars
+    return _parameters(code), code.co_code, constants, names
+
+
+def _parameters(code: CodeType) -> tuple[Any, ...]:
+    starred = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount, starred
+    return counts, code.co_varnames[
+        : code.co_argcount + code.co_kwonlyargcount + starred.bit_count()
+    ]
+
+
 def _meaning(code: CodeType) -> list[tuple[str, Any]]:
     """The parameters and instructions, less all that depends on the module around them."""
     kept = [x for x in dis.get_instructions(code) if x.opname not in _PADDING]
@@ -158,8 +188,5 @@ def _meaning(code: CodeType) -> list[tuple[str, Any]]:
             return sorted(map(repr, value))
         return None if isinstance(value, CodeType) else repr(value)  # Tells 1 from 1.0.
 
-    starred = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount, starred
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred.bit_count()]
     steps = [(x.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand(x)) for x in kept]
-    return [("parameters", (counts, names)), *steps]
+    return [("parameters", _parameters(code)), *steps]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import pickle
 from collections.abc import Sequence
 from typing import Any
@@ -20,24 +21,37 @@ def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
 
     A part is an expression or a block. Each `lambda:` is marked as a mere part of its function.
     """
+    place = _header_of(at)
 
-    class Filler(ast.NodeTransformer):
-        def visit_Name(self, node: ast.Name) -> Any:
-            if node.id == "RUNTIME":
-                return ast.copy_location(ast.Constant(RUNTIME), node)
-            return parts.get(node.id, node)
+    def filled(node: Any) -> Any:
+        kind = type(node)
+        if kind is list:
+            return [
+                x for item in map(filled, node) for x in (item if type(item) is list else [item])
+            ]
+        if not isinstance(node, ast.AST) or not node._fields:
+            return node
+        name = getattr(node.value if kind is ast.Expr else node, "id", None)  # type: ignore[attr-defined]
+        if name in parts:
+            return parts[name]
+        if kind is ast.Name and name == "RUNTIME":
+            return ast.Constant(RUNTIME, **place)
+        fields = [filled(getattr(node, field, None)) for field in node._fields]
+        return kind(*fields, **place) if node._attributes else kind(*fields)
 
-        def visit_Expr(self, node: ast.Expr) -> Any:
-            is_block = isinstance(node.value, ast.Name) and node.value.id in parts
-            return self.visit(node.value) if is_block else self.generic_visit(node)
+    return filled(_parsed(template))  # type: ignore[no-any-return]
 
-    module = ast.parse(template.replace("lambda:", f"lambda {PART}=None:"))
-    for node in ast.walk(module):
-        ast.copy_location(node, at)
-        # A method call is reported at its last line, which for a block is far from its header.
-        if getattr(node, "end_lineno", None) != getattr(node, "lineno", None):
-            vars(node).update(end_lineno=vars(at)["lineno"], end_col_offset=vars(at)["col_offset"])
-    return list(Filler().visit(module).body)
+
+@functools.lru_cache(maxsize=512)
+def _parsed(template: str) -> list[ast.stmt]:
+    return ast.parse(template.replace("lambda:", f"lambda {PART}=None:")).body
+
+
+def _header_of(at: Any) -> dict[str, Any]:
+    """A method call is reported at its last line, which for a block is far from its header."""
+    line, column = at.lineno, at.col_offset
+    end = at.end_col_offset if at.end_lineno == line else column
+    return {"lineno": line, "col_offset": column, "end_lineno": line, "end_col_offset": end}
 
 
 def expression(template: str, at: ast.AST, **parts: Any) -> Any:
