@@ -87,7 +87,7 @@ def _has_compiled_parts(package: str, module_count: int) -> bool:
 
 
 def is_installed(value: Any) -> bool:
-    """Whether it is a package's module, class, function or code, which lasts as the process does."""
+    """Whether it is a package's module, class, function or code, which is never freed."""
     kind = type(value)
     if kind is FunctionType:
         return "<" not in value.__code__.co_qualname and is_installed(value.__code__)
