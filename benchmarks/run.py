@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-GROUPS = ["local", "transforms", "loading", "scaling", "remote", "data_parallel"]
+GROUPS = ["local", "transforms", "loading", "deployed", "scaling", "remote", "data_parallel"]
 
 print(f"{'':<44}{'funcgraph':>10}{'peer':>10}", flush=True)
 scripts = [Path(__file__).with_name(f"{group}.py") for group in sys.argv[1:] or GROUPS]
