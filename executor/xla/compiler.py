@@ -7,6 +7,7 @@ from typing import Any
 from ..core.jax_settings import own_settings
 from ..stablehlo.mlir_utils import inline_calls, load_mlir, main_of
 from .fusion_limits import limit_fusion, passes_against_barriers
+from .matrix_products import rearrange_products, sum_by_products
 from .strict_floats import fence_sums, split_long_reductions
 
 _DISABLED = "xla_disable_hlo_passes"
@@ -28,6 +29,8 @@ COMPILER_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     # Without it, a step copies most variables before it updates them.
     "xla_cpu_copy_insertion_use_region_analysis": True,
+    # The default leaves half of each register unused, on processors that have such wide ones.
+    "xla_cpu_prefer_vector_width": 512,
 }
 
 
@@ -36,10 +39,12 @@ def compile_strictly(lowered: Any) -> Any:
     module, options = lowered.compiler_ir("stablehlo"), dict[str, Any](COMPILER_OPTIONS)
     with module.context, load_mlir().ir.Location.unknown():
         inline_calls(module)
+        rearrange_products(module)
+        sum_by_products(module)
         split_long_reductions(module)
         fence_sums(main_of(module).entry_block)
-        if limit_fusion(main_of(module).entry_block):
-            passes = [options.get(_DISABLED, ""), *passes_against_barriers(module)]
-            options[_DISABLED] = ",".join(passes)
+        limit_fusion(main_of(module).entry_block)
+        if passes := passes_against_barriers(module):
+            options[_DISABLED] = ",".join([options.get(_DISABLED, ""), *passes])
     with own_settings():
         return lowered.compile(options)

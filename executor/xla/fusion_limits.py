@@ -29,18 +29,18 @@ _LOOP = "stablehlo.while"
 _HOLDS_KERNELS = {_LOOP, "stablehlo.case", "stablehlo.if", "sdy.manual_computation"}
 
 
-def limit_fusion(block: Any, is_in_loop: bool = False) -> bool:
-    """Put a barrier after each value that is too costly to repeat, and say if there was any."""
+def limit_fusion(block: Any, is_in_loop: bool = False) -> None:
+    """Put a barrier after each value that is too costly to repeat."""
     # The size of each value's expression as a tree, whose leaves are buffers and constants.
     sizes: dict[Any, int] = {}
     constants: set[Any] = set()
-    stored, has_inner = [], False
+    stored = []
     for view in block:
         operation = view.operation
         name, operands = operation.name, list(operation.operands)
         if name in _HOLDS_KERNELS:
             for region in operation.regions:
-                has_inner |= limit_fusion(region.blocks[0], is_in_loop or name == _LOOP)
+                limit_fusion(region.blocks[0], is_in_loop or name == _LOOP)
         if name in _NEVER_FUSED or len(operation.regions) or len(operation.results) != 1:
             continue
         value = operation.result
@@ -52,11 +52,9 @@ def limit_fusion(block: Any, is_in_loop: bool = False) -> bool:
             stored.append(value)
         else:
             sizes[value] = size
-    if is_in_loop and sum(map(_bytes_of, stored)) < _SMALL_LOOP_BYTES:
-        return has_inner
-    for value in stored:
-        _store(value)
-    return has_inner or bool(stored)
+    if not is_in_loop or sum(map(_bytes_of, stored)) >= _SMALL_LOOP_BYTES:
+        for value in stored:
+            _store(value)
 
 
 def _is_too_costly(value: Any, size: int) -> bool:
@@ -76,6 +74,9 @@ def _store(value: Any) -> None:
 
 def passes_against_barriers(module: Any) -> list[str]:
     """The passes of XLA that would drop this module's barriers, or fail on them."""
-    loops = (operation for operation in operations_in(module) if operation.name == _LOOP)
+    operations = operations_in(module)
+    if not any(operation.name == _BARRIER for operation in operations):
+        return []
+    loops = (operation for operation in operations if operation.name == _LOOP)
     is_in_loop = any(inner.name == _BARRIER for loop in loops for inner in operations_in(loop))
     return ["cse_barrier_expander", *(["small-while-loop-hoisting"] if is_in_loop else [])]

@@ -27,7 +27,7 @@ _CONTROL_FLOW = _stablehlo("while", "case", "if")
 # The body of a group's step, which can use no value from outside.
 _ISOLATED = "sdy.manual_computation"
 # XLA adds a long axis up as a tree, whose leaves have this many elements of each axis.
-_TREE_WINDOW = 32
+TREE_WINDOW = 32
 
 
 def fence_sums(entry: Any) -> None:
@@ -107,11 +107,11 @@ def _holds(value: Any, *kinds: str) -> bool:
 def split_long_reductions(module: Any) -> None:
     """Sum over many axes a few at a time, since one leaf of XLA's tree would be long, and drift."""
     ir = load_mlir().ir
-    for operation in filter(_is_float_sum, operations_in(module)):
+    for operation in filter(is_float_sum, operations_in(module)):
         while True:
             (x, zero), axes = operation.operands, sorted(operation.attributes["dimensions"])
             shape = x.type.shape
-            runs = itertools.accumulate((min(shape[at], _TREE_WINDOW) for at in axes), operator.mul)
+            runs = itertools.accumulate((min(shape[at], TREE_WINDOW) for at in axes), operator.mul)
             count = len(list(itertools.takewhile(lambda run: run <= LONGEST_RUN, runs)))
             if count == len(axes):
                 break
@@ -124,7 +124,7 @@ def split_long_reductions(module: Any) -> None:
             operation.attributes["dimensions"] = ir.DenseI64ArrayAttr.get(later)
 
 
-def _is_float_sum(operation: Any) -> bool:
+def is_float_sum(operation: Any) -> bool:
     if operation.name != "stablehlo.reduce" or len(operation.results) != 1:
         return False
     steps = [view.operation.name for view in operation.regions[0].blocks[0]]

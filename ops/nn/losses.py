@@ -28,12 +28,24 @@ from ..core.batching import Batch, as_examples, in_one_shape, leading, over_exam
 from ..core.elementwise import widen
 
 _LOSS_AND_BACKPROP = {"loss": "T", "backprop": "T"}
+_LANES, _MANY_LOGITS = 32, 4096
+
+
+def _largest(xp: Namespace, logits: Array) -> Array:
+    *others, classes = logits.shape
+    if xp.compiled and classes > _LANES and logits.size >= _MANY_LOGITS:
+        # XLA vectorizes a maximum across rows, but not along one.
+        rows = -(-classes // _LANES)
+        borders = [(0, 0)] * len(others) + [(0, rows * _LANES - classes)]
+        padded = xp.pad(logits, borders, constant_values=-xp.inf)
+        logits = padded.reshape(*others, rows, _LANES).max(-2)
+    return logits.max(-1, keepdims=True, initial=-xp.inf)
 
 
 def _softmax_parts(xp: Namespace, logits: Array) -> tuple[Array, Array, Array]:
     """The logits shifted so that exp cannot overflow, their exponentials, and the sum of those."""
     logits = widen(logits)
-    shifted = logits - logits.max(-1, keepdims=True, initial=-xp.inf)
+    shifted = logits - _largest(xp, logits)
     weights = xp.exp(shifted)
     return shifted, weights, weights.sum(-1, keepdims=True)
 

@@ -25,7 +25,7 @@ from ..core.base import (
 )
 from ..core.batching import over_examples
 from ..core.elementwise import widen
-from .window_geometry import Sliding, transposed
+from .window_geometry import MAX_UNROLLED_TAPS, Sliding, transposed
 
 _OUTPUT = {"output": "T"}
 _OF_MAXIMA = {"orig_input": "T", "orig_output": "T", "grad": "T"}
@@ -56,6 +56,11 @@ class _Pool(Sliding):
         return self.image_shape(batch, self.counts(sizes, self.window), channels)
 
     def reduce(self, xp: Namespace, x: Array, start: Any, combine: Any) -> Array:
+        is_empty = 0 in self.counts(x.shape[1:-1], self.window)
+        if math.prod(self.window) <= MAX_UNROLLED_TAPS and not is_empty:
+            # XLA vectorizes this, and not its own windows, which take twenty times as long.
+            taps = self.all_taps(xp, x, self.window, start)
+            return functools.reduce(combine, taps, np.array(start, x.dtype))
         borders = [(0, 0), *self.borders(x.shape[1:-1], self.window), (0, 0)]
         window, steps = (1, *self.window, 1), (1, *self.steps, 1)
         return xp.lax.reduce_window(x, np.array(start, x.dtype), combine, window, steps, borders)

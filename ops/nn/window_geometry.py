@@ -9,6 +9,9 @@ from ...graph.errors import ShapeError, UnimplementedError
 from ...graph.shapes import Dim
 from ..core.base import Array, Namespace, Op, Shape
 
+# Each element of a window that is unrolled adds to the program.
+MAX_UNROLLED_TAPS = 49
+
 
 def transposed(xp: Namespace, linear: Callable[[Array], Array], dims: Any, y: Array) -> Array:
     """For compiled kernels: the transpose, applied to `y`, of a linear map on arrays of `dims`."""
@@ -129,6 +132,15 @@ class Sliding(Op):
         travel = padded.shape[axis] - (size - 1) * rate
         starts = range(0, size * rate, rate)
         return [xp.lax.slice_in_dim(padded, start, start + travel, step, axis) for start in starts]
+
+    def all_taps(
+        self, xp: Namespace, x: Array, window: Sequence[int], fill: float = 0
+    ) -> list[Array]:
+        """What each element of the window meets as it slides, in a filter's order."""
+        taps = [self.padded(xp, x, window, fill)]
+        for axis, size in enumerate(window, 1):
+            taps = [tap for part in taps for tap in self.taps(xp, part, axis, size)]
+        return taps
 
     def patches(self, xp: Namespace, x: Array, window: Sequence[int], fill: float = 0) -> Array:
         """The window's contents at each stop, as [batch, *stops, elements, channels]."""

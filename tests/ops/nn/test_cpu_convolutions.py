@@ -14,6 +14,8 @@ import funcgraph as fg
         pytest.param((2, 9, 10, 3), (1, 2), 3, 0, id="gaps"),
         pytest.param((2, 9, 10, 3), (3, 3), 1, 2, id="few patches"),
         pytest.param((2, 128, 128, 8), (3, 3), 1, 3, id="many patches"),
+        pytest.param((1, 2, 2, 3), (3, 3), 1, 0, id="filter larger than the patches"),
+        pytest.param((2, 9, 10, 2), (3, 3), 2, 0, id="few channels"),
         pytest.param((1, 12, 12, 2), (8, 8), 8, 3, id="large window"),
     ],
 )
