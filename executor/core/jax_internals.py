@@ -29,6 +29,11 @@ def wrap_client(lowered: Any, wrap: Callable[[Any], Any]) -> None:
     arguments["backend"] = wrap(arguments["backend"])
 
 
+def calls_back(lowered: Any) -> bool:
+    """Whether the code of a `jax.stages.Lowered` calls into Python."""
+    return bool(lowered._lowering.compile_args["host_callbacks"])
+
+
 def config_states() -> Mapping[str, Any]:
     """Each setting by name, with its `value`. Calling one gives a thread-local context manager."""
     return _module("jax._src.config").config_states  # type: ignore[no-any-return]

@@ -1,4 +1,8 @@
-"""Keeps XLA's machine code on disk, so that a later process need not compile it again."""
+"""Keeps XLA's machine code on disk, so that a later process need not compile it again.
+
+If it can be, code is kept under its graph, with what was noted while lowering that, so that a later
+process need not even lower it. Otherwise it is kept under its lowered module.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +12,12 @@ import hashlib
 import importlib
 import itertools
 import os
+import pickle
 import platform
 from typing import Any
 
 from ..core import cost_model, jax_internals
-from ..core.jax_runtime import load_jax
+from ..core.jax_runtime import cpu, load_jax
 from ..stablehlo.mlir_utils import operations_in, run_pass
 from .cache_folder import cache_path, is_usable, read_entry, write_entry
 
@@ -22,10 +27,38 @@ _FORMAT = 1
 _CPU_FIELDS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU ")
 
 
+def is_on() -> bool:
+    return bool((path := cache_path()) and _this_machine() and is_usable(path))
+
+
 def use_disk_cache(lowered: Any) -> None:
     """Have `lowered.compile` go through the cache, if there is one."""
-    if (path := cache_path()) and _this_machine() and is_usable(path):
-        jax_internals.wrap_client(lowered, functools.partial(_CachingClient, path))
+    if is_on():
+        jax_internals.wrap_client(lowered, functools.partial(_CachingClient, cache_path()))
+
+
+def store(graph_key: bytes, compiled: Any, notes: Any) -> None:
+    """Keep a new `jax.stages.Compiled`. One that came from disk would be stored without code."""
+    with contextlib.suppress(load_jax().errors.JaxRuntimeError):
+        entry = pickle.dumps((_serializer().serialize(compiled), notes))
+        write_entry(cache_path(), _entry_key(graph_key), entry)
+
+
+def load(graph_key: bytes) -> tuple[Any, Any] | None:
+    """The `jax.stages.Compiled` and the notes that are kept under this key, if any."""
+    if entry := read_entry(cache_path(), _entry_key(graph_key)):
+        with contextlib.suppress(load_jax().errors.JaxRuntimeError, pickle.UnpicklingError):
+            code, notes = pickle.loads(entry)  # It is trusted as the machine code in it is.
+            return _serializer().deserialize_and_load(*code, cpu().client, [cpu()]), notes
+    return None
+
+
+def _serializer() -> Any:
+    return importlib.import_module("jax.experimental.serialize_executable")
+
+
+def _entry_key(graph_key: bytes) -> str:
+    return hashlib.sha256(repr((_setting(cpu().client), graph_key)).encode()).hexdigest()
 
 
 class _CachingClient:
@@ -69,9 +102,7 @@ class _Digest:
 
 def _key(module: Any, options: Any, client: Any) -> str | None:
     """A digest of all that decides the code, or None if compiling is cheaper than caching."""
-    versions = [importlib.import_module(name).__version__ for name in ("jax", "jaxlib")]
-    software = _FORMAT, versions, client.platform_version, os.environ.get("XLA_FLAGS")
-    setting = repr((software, _this_machine(), options.SerializeAsString())).encode()
+    setting = repr((_setting(client), options.SerializeAsString())).encode()
     count = len(operations_in(module))
     compiling = cost_model.COMPILATION + cost_model.COMPILATION_PER_NODE * count
     digest = _Digest(setting, compiling // cost_model.CACHING_PER_BYTE)
@@ -80,6 +111,11 @@ def _key(module: Any, options: Any, client: Any) -> str | None:
         run_pass("strip-debuginfo", bare)  # The lines that led here differ between programs.
         bare.write_bytecode(file=digest)
     return digest.hash.hexdigest() if digest.room >= 0 else None
+
+
+def _setting(client: Any) -> tuple[Any, ...]:
+    versions = [importlib.import_module(name).__version__ for name in ("jax", "jaxlib")]
+    return _FORMAT, versions, client.platform_version, os.environ.get("XLA_FLAGS"), _this_machine()
 
 
 @functools.cache

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...graph import dtypes
-from ...graph.errors import InternalError, ResourceExhaustedError
+from ...graph import dtypes, observers
+from ...graph.errors import InternalError, OpError, ResourceExhaustedError
 from ...graph.evaluation import picker
 from ...graph.ir import Graph, Node
 from ...ops.control.control_flow import While
@@ -26,13 +26,15 @@ from ..core.jax_settings import calls_need_own_settings, own_settings
 from ..core.replicas import current_replica
 from ..core.thread_state import thread
 from ..core.variable_storage import Cell
-from . import list_passing
+from . import disk_cache, list_passing
 from .compiler import compile_strictly
-from .disk_cache import use_disk_cache
-from .lowering import Lowering, Opaque, TracedVariable
+from .graph_keys import graph_key
+from .lowering import Check, Lowering, Opaque, TracedVariable
 from .reservations import Reservation, WrongGuess
 
 _HELD_BY_CALLER = (TracedVariable, StackedList)
+# What lowering finds out and calls need, if there are no guesses and no lists to pass.
+_NOTES = ("_written", "_given", "_has_status", "_donates_all", "may_spin")
 
 
 def handle_positions(graph: Graph) -> list[int]:
@@ -108,7 +110,8 @@ class Executable:
         # For a list, its form.
         self._given: list[tuple[int, Any]] = []
         self._list_arrays = 0
-        self._checks: list[Any] = []
+        self._has_status = False
+        self._checks: list[Check] = []
         self._guesses: dict[int, tuple[str, Node]] = {}
         jax = load_jax()
         inputs = [
@@ -123,31 +126,72 @@ class Executable:
         inputs += [jax.ShapeDtypeStruct((STOP,), np.int32)] if self._takes_flag else []
         # JAX would narrow these to 32 bits, if they came as NumPy arrays outside its x64 scope.
         self._wide = [position for position, x in enumerate(inputs) if is_wide(x.dtype)]
+        self._source = graph, inputs, expected
+        self._compiled: Any = None
+        self.call: Callable[..., Any] = self._first_call
+        if graph.needs_group and not current_replica().is_local:
+            self.call = current_replica().compile(self._tracer(arguments, cells), inputs, show)
+            self.may_spin = False  # A group has a thread of its own for that.
+            return
+        with own_settings():
+            key = self._key_on_disk(arguments, cells, static)
+            if key and (found := disk_cache.load(key)):
+                self._compiled, notes = found
+                vars(self).update(notes)
+            else:
+                lowered = self._lower(arguments, cells)
+                show(lowered)
+                self._compile(lowered, key)
+        extras = self._fed_cells or self._written or self._has_status or self._given or self._wide
+        self._is_bare = len(self._fed_arguments) == len(inputs) == len(arguments) and not extras
+
+    def _key_on_disk(
+        self, arguments: Sequence[Any], cells: Sequence[Cell], static: Collection[int]
+    ) -> bytes | None:
+        graph, _, expected = self._source
+        if expected or self._fed_lists or graph.needs_group or observers.is_dumping():
+            return None
+        given = [np.asarray(x) if i in static else x.shape for i, x in enumerate(arguments)]
+        held = [(cell.spec, cells.index(cell)) for cell in cells]
+        return graph_key(graph, (given, held, expected)) if disk_cache.is_on() else None
+
+    def _tracer(self, arguments: Sequence[Any], cells: Sequence[Cell]) -> Callable[..., list[Any]]:
+        graph, _, expected = self._source
 
         def trace(*fed: Any) -> list[Any]:
             return QUIET_NUMPY.copy().run(self._trace, graph, arguments, cells, fed, expected)
 
-        self._compiled: Any = None
-        self.call: Callable[..., Any] = self._first_call
-        if graph.needs_group and not current_replica().is_local:
-            self.call = current_replica().compile(trace, inputs, show)
-            self.may_spin = False  # A group has a thread of its own for that.
-            return
-        with own_settings():
-            jaxpr = jax.make_jaxpr(trace)(*inputs)
-            donated = [
-                self._fed_cells.index(index)
-                for index, after in zip(self._written, jaxpr.out_avals, strict=False)
-                if cells[index].dims == after.shape
-            ]
-            function = jax.jit(jax.extend.core.jaxpr_as_fun(jaxpr), donate_argnums=donated)
-            lowered = function.lower(*inputs)
-            show(lowered)
-            use_disk_cache(lowered)
-            self._compiled = compile_strictly(lowered)
-        extras = self._fed_cells or self._written or self._checks or self._given or self._wide
-        self._is_bare = len(self._fed_arguments) == len(inputs) == len(arguments) and not extras
+        return trace
+
+    def _lower(self, arguments: Sequence[Any], cells: Sequence[Cell]) -> Any:
+        jax, (_, inputs, _) = load_jax(), self._source
+        jaxpr = jax.make_jaxpr(self._tracer(arguments, cells))(*inputs)
+        donated = [
+            self._fed_cells.index(index)
+            for index, after in zip(self._written, jaxpr.out_avals, strict=False)
+            if cells[index].dims == after.shape
+        ]
         self._donates_all = len(donated) == len(self._written)
+        function = jax.jit(jax.extend.core.jaxpr_as_fun(jaxpr), donate_argnums=donated)
+        return function.lower(*inputs)
+
+    def _compile(self, lowered: Any, key: bytes | None) -> None:
+        gives_lists = any(type(given) is PackedList for _, given in self._given)
+        if key is None or self.has_guesses or gives_lists or jax_internals.calls_back(lowered):
+            disk_cache.use_disk_cache(lowered)
+            self._compiled = compile_strictly(lowered)
+        else:
+            self._compiled = compile_strictly(lowered)
+            disk_cache.store(key, self._compiled, {name: getattr(self, name) for name in _NOTES})
+
+    def _failure(self, status: Any, arguments: Sequence[Any], cells: Sequence[Cell]) -> OpError:
+        if not self._checks:  # The code came from disk, and only lowering can word its errors.
+            twin, (_, inputs, _) = copy.copy(self), self._source
+            twin._given = []
+            with own_settings():
+                load_jax().make_jaxpr(twin._tracer(arguments, cells))(*inputs)
+            self._checks = twin._checks
+        return self._checks[status[0] - 1].failure(status[1:])
 
     def _arrays_of_lists(self, arguments: Sequence[Any]) -> list[Any]:
         return [x for i in self._fed_lists for x in list_passing.arrays_of(arguments[i])]
@@ -188,7 +232,7 @@ class Executable:
         computed = self._computed(graph, values, xp.evaluate(graph, values))
         written = [cell for cell, variable in variables.items() if variable.is_written]
         self._written = list(map(cells.index, written))
-        self._checks, self.may_spin = xp.checks, xp.polls
+        self._checks, self._has_status, self.may_spin = xp.checks, bool(xp.checks), xp.polls
         if xp.guesses:
             self.has_guesses, self._guesses, self.reserved = True, xp.guesses, xp.reservations.made
             _undo_if_wrong(xp, {variables[cell]: current.get(cell) for cell in written})
@@ -296,13 +340,13 @@ class Executable:
                 results = self._update(fed, cells)
         else:
             results = self._update(fed, cells) if self._written else self.call(*fed)
-        status = np.asarray(results.pop()) if self._checks else (0,)
+        status = np.asarray(results.pop()) if self._has_status else (0,)
         if self.has_guesses:
             needed = dict(zip(self.reserved, np.asarray(results.pop()).tolist(), strict=False))
             if status[0] in self._guesses:
                 raise WrongGuess(*self._guesses[status[0]], needed)
         if status[0]:
-            raise self._checks[status[0] - 1].failure(status[1:])
+            raise self._failure(status, arguments, cells)
         if count := self._list_arrays:
             results, of_lists = results[:-count], iter(results[-count:])
         for position, given in self._given:

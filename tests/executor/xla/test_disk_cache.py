@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 
 import funcgraph as fg
-from funcgraph.executor.xla import cache_folder, code_sharing, compiler, disk_cache
+from funcgraph.executor.xla import (
+    cache_folder,
+    code_sharing,
+    compiler,
+    disk_cache,
+    executable,
+    graph_keys,
+)
 from support.scripts import printed_by
 
 
@@ -60,6 +67,73 @@ def test_a_second_process_compiles_nothing_and_behaves_alike(folder):
     stored = files_in(folder)
     assert printed_by("\n" + code) == ["9.0", "True [6.0, 18.0]"]
     assert stored and files_in(folder) == stored
+
+
+@pytest.fixture
+def lowerings(folder, monkeypatch):
+    """Grows whenever a graph is lowered. Graphs of any size are looked for on disk."""
+    seen, lower = [], executable.Executable._lower
+    monkeypatch.setattr(executable.Executable, "_lower", lambda *x: seen.append(1) or lower(*x))
+    monkeypatch.setattr(graph_keys, "MIN_NODES", 0)
+    monkeypatch.setattr(graph_keys, "_source_digest", lambda: b"ours")
+    return seen
+
+
+def anew(function, *arguments):
+    code_sharing.forget_templates()
+    return fg.function(lambda *x: function(*x), jit_compile=True)(*arguments)
+
+
+def test_a_graph_that_is_found_is_not_lowered_and_behaves_alike(lowerings):
+    def step(total, at):
+        for _ in fg.range(3):
+            total.assign_add([1.0, 2.0])
+        picked = fg.gather(total, at)
+        total.assign_add([10.0, 10.0])
+        return picked, fg.constant(7)
+
+    for _ in range(2):
+        total = fg.Variable([0.0, 0.0])
+        assert list(map(int, anew(step, total, fg.constant(1)))) == [6, 7]
+        with pytest.raises(fg.errors.InvalidArgumentError, match=r"(?s)5 is not in.*, in step"):
+            anew(step, total, fg.constant(5))
+        assert total.numpy().tolist() == [16, 22]
+    assert len(lowerings) == 1
+
+
+def test_a_graphs_key_covers_all_that_lowering_reads(lowerings, monkeypatch):
+    def lowers(expected, function=lambda x: x - 1.0, x=(3.0,)):
+        lowerings.clear()
+        assert anew(function, fg.constant(x)).numpy().tolist() == expected
+        return bool(lowerings)
+
+    assert [lowers([2]), lowers([2])] == [True, False]
+    assert lowers([2, 3], x=(3.0, 4.0))
+    assert lowers([1], lambda x: x - 2.0)
+    assert lowers([-2], lambda x: 1.0 - x)
+    assert lowers([3], fg.cumsum) and lowers([0], lambda x: fg.cumsum(x, exclusive=True))
+    monkeypatch.setitem(compiler.COMPILER_OPTIONS, "xla_cpu_enable_fast_min_max", True)
+    assert lowers([2])
+    for name, value in {
+        "numpy.__version__": "99.0",
+        f"{graph_keys.__name__}._source_digest": lambda: b"edited",
+        f"{disk_cache.__name__}._this_machine": lambda: ("another",),
+    }.items():
+        monkeypatch.setattr(name, value)
+        assert [lowers([2]), lowers([2])] == [True, False]
+
+
+def test_source_counts_by_its_contents_and_only_if_it_is_what_was_imported(tmp_path, monkeypatch):
+    digest, kernel = graph_keys._source_digest.__wrapped__, tmp_path / "ops" / "nn" / "kernel.py"
+    monkeypatch.setattr(graph_keys, "_ROOT", tmp_path)
+    kernel.parent.mkdir(parents=True)
+    assert digest() is None
+    kernel.write_text("a + b")
+    assert digest() is None
+    monkeypatch.setattr(graph_keys, "_BEFORE_IMPORT", float("inf"))
+    before = digest()
+    kernel.write_text("a - b")
+    assert before and digest() not in (None, before)
 
 
 def test_only_its_owner_can_use_the_folder_and_no_setting_of_jax_changes(folder, is_hit):
