@@ -11,6 +11,7 @@ import numpy as np
 
 from ..ir import Graph, Node, Value
 from .dce import may_fail
+from .dilations import undo_space_to_batch
 from .rewriter import Editor, RewriteRule, rewrite
 
 Replacement = Value | Sequence[Value] | None
@@ -20,7 +21,7 @@ _RULES: dict[str, RewriteRule] = {}
 
 def simplify(graph: Graph) -> Graph:
     """Drop the nodes that change nothing, and join those that undo or extend each other."""
-    return rewrite(graph, _simplify)
+    return undo_space_to_batch(rewrite(graph, _simplify))
 
 
 def _simplify(editor: Editor, node: Node) -> Replacement:
