@@ -295,7 +295,7 @@ class Executable:
 
     def _rebind(self, results: Sequence[Any], cells: Sequence[Cell], forms: Sequence[type]) -> None:
         pairs = zip(self._written, results, strict=False)
-        if self._donates_all and np.ndarray not in forms:
+        if self._donates_all and np.ndarray not in forms[: len(self._fed_cells)]:
             for index, buffer in pairs:
                 cells[index].buffer = buffer  # It replaces one of the same shape.
         else:
