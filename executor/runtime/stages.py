@@ -9,6 +9,7 @@ from ...graph.ir import Graph, Node
 from ...graph.regions import is_constant, split
 from ...ops.core.namespace import Namespace
 from ..core.cancellation import stop_if_cancelled
+from ..host.glue import OnHostIfTiny, is_glue
 from ..host.interpreter import Runner
 from ..host.unrolled import Unrolled
 from ..xla.partition import host_reason, is_list_loop, shape_derived
@@ -40,6 +41,8 @@ class Stages:
         for region in self.regions:
             known = [position for position, value in enumerate(region.inputs) if value in derived]
             run = Unrolled(region.body) if region.kind else runner_of(region.body, known)
+            if not region.kind and graph.jit_compile is None and is_glue(region.body, known):
+                run = OnHostIfTiny(region.body, run)
             self._steps.append((region, run))
 
     def __call__(self, xp: Namespace, arguments: Sequence[Any]) -> list[Any]:

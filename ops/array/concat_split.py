@@ -50,6 +50,8 @@ class Pack(Op):
         return Shape([*each[:axis], len(values), *each[axis:]])
 
     def kernel(self, xp: Namespace, values: list[Array]) -> Array:
+        if self.axis == 0 and not xp.compiled:  # np.stack takes thrice as long on a few numbers.
+            return xp.concatenate([x[None] for x in values])
         return xp.stack(values, self.axis)
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:

@@ -1,9 +1,13 @@
 """Host ops that are run often become generated code, with the interpreter's values and errors."""
 
 import sys
+from unittest import mock
 
 import funcgraph as fg
+from funcgraph.executor.core import cost_model
 from funcgraph.executor.host import unrolled
+from funcgraph.executor.xla import executable
+from funcgraph.executor.xla.compiler import compile_strictly
 
 TEXTS = fg.TensorSpec([None], fg.string)
 
@@ -60,3 +64,18 @@ def test_a_long_run_of_host_ops_comes_to_skip_the_interpreter():
         sys.setprofile(None)
     assert result.numpy() == b"a" + b"!" * 20
     assert frames.count("kernel") == 20 and "run_op" not in frames
+
+
+def test_ops_between_host_ops_are_compiled_only_for_large_inputs():
+    @fg.function(input_signature=[fg.TensorSpec([None], fg.int32)])
+    def doubled_distinct(x):
+        return fg.unique(x).y * 2 + 1
+
+    def compilations(x, calls):
+        with mock.patch.object(executable, "compile_strictly", wraps=compile_strictly) as spy:
+            for _ in range(calls):
+                assert doubled_distinct(x).numpy().tolist() == list(range(1, 2 * len(x), 2))
+        return spy.call_count
+
+    with mock.patch.multiple(cost_model, COMPILATION=0, COMPILATION_PER_NODE=0):
+        assert [compilations(fg.range(5), 3), compilations(fg.range(20_000), 2)] == [0, 1]
