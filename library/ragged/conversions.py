@@ -13,6 +13,7 @@ from ...executor.core.tensor import Tensor
 from ...graph import dtypes
 from ...graph.dtypes import DType
 from ...graph.shapes import Shape
+from ...graph.util.collector import collector_paused
 from ..core.casts import cast
 from ..core.tensors import is_tensor
 from ..sparse.tensor import SparseTensor
@@ -120,9 +121,10 @@ def _bounds(x: PartitionedValues) -> Any:
 
 def to_list(x: Any) -> list[Any]:
     if not isinstance(x, PartitionedValues):
-        return x.numpy().tolist()  # type: ignore[no-any-return]
-    values = to_list(x.values)
-    return [values[start:limit] for start, limit in _bounds(x)]
+        return np.asarray(x).tolist()  # type: ignore[no-any-return]
+    with collector_paused():
+        values = to_list(x.values)
+        return [values[start:limit] for start, limit in _bounds(x)]
 
 
 def to_array(x: PartitionedValues) -> Any:

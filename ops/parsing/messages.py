@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from ...graph import dtypes
 from ...graph.dtypes import DType, float32, float64, int32, int64, string, uint32, uint64
 from ...graph.errors import DataLossError, InvalidArgumentError, ShapeError, UnimplementedError
+from ...graph.util.collector import collector_paused
 from ...graph.util.files import read_bytes
 from ..core.base import Array, Effect, Namespace, Shape, register_op
 from ..core.file_access import FileOp
@@ -99,15 +100,19 @@ class DecodeProtoV2(_OnMessages):
             raise ShapeError(f'message_format is "binary" or "text", not {self.message_format!r}')
         return [messages + Shape([count]), *[messages + VECTOR] * count]
 
+    @collector_paused()
     def kernel(self, xp: Namespace, messages: Array) -> list[Array]:
         descriptor = self.descriptor()
         fields = self.fields(descriptor, self.output_types)
-        parsed = self.parse(messages, descriptor, flat_view(*map(_on_wire, fields)))
+        # Of a field that is not repeated, the last value counts.
+        wanted = [(_on_wire(field).name, 0 if field.is_repeated else -1) for field in fields]
+        parsed = [
+            [getattr(message, name)[start:] for name, start in wanted]
+            for message in self.parse(messages, descriptor, flat_view(*map(_on_wire, fields)))
+        ]
         sizes, columns = np.zeros((len(parsed), len(fields)), np.int32), []
         for place, (field, dtype) in enumerate(zip(fields, self.output_types, strict=True)):
-            # Of a field that is not repeated, the last value counts.
-            name, start = _on_wire(field).name, 0 if field.is_repeated else -1
-            values, lengths = concatenated([getattr(x, name)[start:] for x in parsed], dtype.numpy)
+            values, lengths = concatenated([row[place] for row in parsed], dtype.numpy)
             width = int(lengths.max(initial=1))
             column = filled((len(parsed), width), _padding(field, dtype))
             column[np.arange(width) < lengths[:, None]] = values
@@ -115,21 +120,21 @@ class DecodeProtoV2(_OnMessages):
             columns.append(column)
         return [x.reshape(*messages.shape, x.shape[1]) for x in (sizes, *columns)]
 
-    def parse(self, messages: Array, descriptor: Any, view: Any) -> list[Any]:
+    def parse(self, messages: Array, descriptor: Any, view: Any) -> Iterator[Any]:
+        """One at a time, since each message holds a block of memory of its own."""
         text_format = importlib.import_module("google.protobuf.text_format")
-        whole, parsed = GetMessageClass(descriptor), []
-        try:
-            for data in messages.flat:
+        whole = GetMessageClass(descriptor)
+        for index, data in enumerate(messages.flat):
+            try:
                 if self.message_format == "text":
                     data = text_format.Parse(data, whole()).SerializePartialToString()
                 elif self.sanitize:
                     data = whole.FromString(data).SerializePartialToString()
-                parsed.append(view.FromString(data))
-        except (DecodeError, text_format.ParseError, RecursionError, ValueError) as error:
-            raise DataLossError(
-                f"string {len(parsed)} is not a {self.message_format} {self.message_type}: {error}"
-            ) from None
-        return parsed
+                yield view.FromString(data)
+            except (DecodeError, text_format.ParseError, RecursionError, ValueError) as error:
+                raise DataLossError(
+                    f"string {index} is not a {self.message_format} {self.message_type}: {error}"
+                ) from None
 
 
 @register_op(inputs={"sizes": "int32", "values": "Tinput_types"}, outputs={"bytes": "string"})
@@ -148,6 +153,7 @@ class EncodeProto(_OnMessages):
         sizes.merge_with(batch + Shape([len(values)]))
         return batch
 
+    @collector_paused()
     def kernel(self, xp: Namespace, sizes: Array, values: list[Array]) -> Array:
         fields = list(map(_on_wire, self.fields(self.descriptor(), self.Tinput_types)))
         view, counts = flat_view(*fields), sizes.reshape(-1, len(fields))

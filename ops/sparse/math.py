@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any, ClassVar
 
 import numpy as np
@@ -67,11 +68,9 @@ class SparseTensorDenseMatMul(OnComponents):
         if self.adjoint_a:
             indices, values, dims = indices[:, ::-1], values.conj(), dims[::-1]
         b = b.T.conj() if self.adjoint_b else b
-        terms = widen(values)[:, None] * widen(b[indices[:, 1]])
-        rows, sums = grouped(indices[:, :1], terms, np.add)
-        product = filled([int(dims[0]), b.shape[1]], blank(b.dtype))
-        product[rows[:, 0]] = sums
-        return product
+        coo_array = importlib.import_module("scipy.sparse").coo_array
+        a = coo_array((widen(values), tuple(indices.T)), tuple(dims.tolist()))
+        return (a @ widen(b)).astype(b.dtype, copy=False)
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:
         indices, values, dims, b = node.inputs
