@@ -28,7 +28,7 @@ _NAMESPACES = [
     *("distribute", "dtypes", "errors", "experimental", "image", "io", "linalg", "lookup"),
     *("math", "nest", "nn", "passes", "quantization", "ragged", "random", "raw_ops"),
     *("saved_model", "sets", "signal", "sparse", "strings", "summary", "test", "train"),
-    *("types", "version"),
+    *("types", "version", "sysconfig"),
 ]
 # The top-level names that load on first use too, by their module.
 _DEFERRED = {
@@ -47,6 +47,7 @@ _DEFERRED = {
         *("approx_top_k", "conv", "extract_volume_patches", "fingerprint", "guarantee_const"),
         *("fftnd", "ifftnd", "irfftnd", "rfftnd", "random_index_shuffle", "timestamp"),
         *("conv2d_backprop_filter_v2", "conv2d_backprop_input_v2", "grad_pass_through"),
+        "nondifferentiable_batch_function",
     ],
     "_transforms": ["AggregationMethod", "gradients", "hessians", "recompute_grad"],
     "_sparse": ["SparseTensor", "SparseTensorSpec", "edit_distance"],
@@ -62,6 +63,13 @@ _OUT_OF_SCOPE = {
     ),
     **dict.fromkeys(("contrib", "estimator", "feature_column", "queue"), "This TensorFlow 1 API"),
     **dict.fromkeys(("load_library", "load_op_library"), "Loading native ops"),
+    **dict.fromkeys(
+        ("Operation", "graph_util", "import_graph_def"),
+        "Editing TensorFlow 1's graphs, as opposed to running them with fg.load_graph,",
+    ),
+    **dict.fromkeys(("mlir", "security", "tools"), "Tooling for TensorFlow's own development"),
+    "check_pinned": "The GPU",
+    "xla": "Marking parts of a graph for XLA, which compiles every fg.function here,",
     "dtensor": "DTensor",
     "lite": "Converting to TensorFlow Lite",
     "tpu": "The TPU",
@@ -98,6 +106,7 @@ if _typing.TYPE_CHECKING:
     from funcgraph import sparse as sparse
     from funcgraph import strings as strings
     from funcgraph import summary as summary
+    from funcgraph import sysconfig as sysconfig
     from funcgraph import test as test
     from funcgraph import train as train
     from funcgraph import types as types

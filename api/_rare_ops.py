@@ -4,6 +4,7 @@ from funcgraph.library.core.rare_ops import (
     fingerprint,
     grad_pass_through,
     guarantee_const,
+    nondifferentiable_batch_function,
     timestamp,
 )
 from funcgraph.library.nn.approximate_top_k import approx_top_k
@@ -28,6 +29,7 @@ __all__ = [
     "guarantee_const",
     "ifftnd",
     "irfftnd",
+    "nondifferentiable_batch_function",
     "random_index_shuffle",
     "rfftnd",
     "timestamp",

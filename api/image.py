@@ -1,5 +1,6 @@
 """Images: their files, sizes and colors, and the boxes found in them."""
 
+from funcgraph._absent import explaining
 from funcgraph.library.image.augmentation import (
     random_brightness,
     random_contrast,
@@ -155,3 +156,4 @@ __all__ = [
     "yiq_to_rgb",
     "yuv_to_rgb",
 ]
+__getattr__ = explaining(__name__, {"decode_jxl": "JPEG XL, which Pillow cannot read,"})

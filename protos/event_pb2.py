@@ -26,7 +26,7 @@ from . import graph_pb2 as funcgraph_dot_protos_dot_graph__pb2
 from . import tensor_pb2 as funcgraph_dot_protos_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66uncgraph/protos/event.proto\x12\tfuncgraph\x1a\x1c\x66uncgraph/protos/graph.proto\x1a\x1d\x66uncgraph/protos/tensor.proto\"\x84\x01\n\x05\x45vent\x12\x11\n\twall_time\x18\x01 \x01(\x01\x12\x0c\n\x04step\x18\x02 \x01(\x03\x12\x16\n\x0c\x66ile_version\x18\x03 \x01(\tH\x00\x12\x13\n\tgraph_def\x18\x04 \x01(\x0cH\x00\x12%\n\x07summary\x18\x05 \x01(\x0b\x32\x12.funcgraph.SummaryH\x00\x42\x06\n\x04what\"\x9e\x01\n\x07Summary\x12\'\n\x05value\x18\x01 \x03(\x0b\x32\x18.funcgraph.Summary.Value\x1aj\n\x05Value\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12&\n\x06tensor\x18\x08 \x01(\x0b\x32\x16.funcgraph.TensorProto\x12,\n\x08metadata\x18\t \x01(\x0b\x32\x1a.funcgraph.SummaryMetadata\"\x9e\x01\n\x0fSummaryMetadata\x12:\n\x0bplugin_data\x18\x01 \x01(\x0b\x32%.funcgraph.SummaryMetadata.PluginData\x12\x1b\n\x13summary_description\x18\x03 \x01(\t\x1a\x32\n\nPluginData\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"j\n\x0f\x41udioPluginData\x12\x35\n\x08\x65ncoding\x18\x02 \x01(\x0e\x32#.funcgraph.AudioPluginData.Encoding\" \n\x08\x45ncoding\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x07\n\x03WAV\x10\x0b\"\x94\x01\n\x0bRunMetadata\x12>\n\x0f\x66unction_graphs\x18\x04 \x03(\x0b\x32%.funcgraph.RunMetadata.FunctionGraphs\x1a\x45\n\x0e\x46unctionGraphs\x12\x33\n\x16pre_optimization_graph\x18\x02 \x01(\x0b\x32\x13.funcgraph.GraphDefb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66uncgraph/protos/event.proto\x12\tfuncgraph\x1a\x1c\x66uncgraph/protos/graph.proto\x1a\x1d\x66uncgraph/protos/tensor.proto\"\x84\x01\n\x05\x45vent\x12\x11\n\twall_time\x18\x01 \x01(\x01\x12\x0c\n\x04step\x18\x02 \x01(\x03\x12\x16\n\x0c\x66ile_version\x18\x03 \x01(\tH\x00\x12\x13\n\tgraph_def\x18\x04 \x01(\x0cH\x00\x12%\n\x07summary\x18\x05 \x01(\x0b\x32\x12.funcgraph.SummaryH\x00\x42\x06\n\x04what\"\xb0\x04\n\x07Summary\x12\'\n\x05value\x18\x01 \x03(\x0b\x32\x18.funcgraph.Summary.Value\x1aX\n\x05Image\x12\x0e\n\x06height\x18\x01 \x01(\x05\x12\r\n\x05width\x18\x02 \x01(\x05\x12\x12\n\ncolorspace\x18\x03 \x01(\x05\x12\x1c\n\x14\x65ncoded_image_string\x18\x04 \x01(\x0c\x1a}\n\x05\x41udio\x12\x13\n\x0bsample_rate\x18\x01 \x01(\x02\x12\x14\n\x0cnum_channels\x18\x02 \x01(\x03\x12\x15\n\rlength_frames\x18\x03 \x01(\x03\x12\x1c\n\x14\x65ncoded_audio_string\x18\x04 \x01(\x0c\x12\x14\n\x0c\x63ontent_type\x18\x05 \x01(\t\x1a\xa2\x02\n\x05Value\x12\x0b\n\x03tag\x18\x01 \x01(\t\x12\x11\n\tnode_name\x18\x07 \x01(\t\x12,\n\x08metadata\x18\t \x01(\x0b\x32\x1a.funcgraph.SummaryMetadata\x12\x16\n\x0csimple_value\x18\x02 \x01(\x02H\x00\x12)\n\x05image\x18\x04 \x01(\x0b\x32\x18.funcgraph.Summary.ImageH\x00\x12*\n\x05histo\x18\x05 \x01(\x0b\x32\x19.funcgraph.HistogramProtoH\x00\x12)\n\x05\x61udio\x18\x06 \x01(\x0b\x32\x18.funcgraph.Summary.AudioH\x00\x12(\n\x06tensor\x18\x08 \x01(\x0b\x32\x16.funcgraph.TensorProtoH\x00\x42\x07\n\x05value\"\x7f\n\x0eHistogramProto\x12\x0b\n\x03min\x18\x01 \x01(\x01\x12\x0b\n\x03max\x18\x02 \x01(\x01\x12\x0b\n\x03num\x18\x03 \x01(\x01\x12\x0b\n\x03sum\x18\x04 \x01(\x01\x12\x13\n\x0bsum_squares\x18\x05 \x01(\x01\x12\x14\n\x0c\x62ucket_limit\x18\x06 \x03(\x01\x12\x0e\n\x06\x62ucket\x18\x07 \x03(\x01\"\xb4\x01\n\x0fSummaryMetadata\x12:\n\x0bplugin_data\x18\x01 \x01(\x0b\x32%.funcgraph.SummaryMetadata.PluginData\x12\x14\n\x0c\x64isplay_name\x18\x02 \x01(\t\x12\x1b\n\x13summary_description\x18\x03 \x01(\t\x1a\x32\n\nPluginData\x12\x13\n\x0bplugin_name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"j\n\x0f\x41udioPluginData\x12\x35\n\x08\x65ncoding\x18\x02 \x01(\x0e\x32#.funcgraph.AudioPluginData.Encoding\" \n\x08\x45ncoding\x12\x0b\n\x07UNKNOWN\x10\x00\x12\x07\n\x03WAV\x10\x0b\"\x94\x01\n\x0bRunMetadata\x12>\n\x0f\x66unction_graphs\x18\x04 \x03(\x0b\x32%.funcgraph.RunMetadata.FunctionGraphs\x1a\x45\n\x0e\x46unctionGraphs\x12\x33\n\x16pre_optimization_graph\x18\x02 \x01(\x0b\x32\x13.funcgraph.GraphDefb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,19 +36,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EVENT']._serialized_start=105
   _globals['_EVENT']._serialized_end=237
   _globals['_SUMMARY']._serialized_start=240
-  _globals['_SUMMARY']._serialized_end=398
-  _globals['_SUMMARY_VALUE']._serialized_start=292
-  _globals['_SUMMARY_VALUE']._serialized_end=398
-  _globals['_SUMMARYMETADATA']._serialized_start=401
-  _globals['_SUMMARYMETADATA']._serialized_end=559
-  _globals['_SUMMARYMETADATA_PLUGINDATA']._serialized_start=509
-  _globals['_SUMMARYMETADATA_PLUGINDATA']._serialized_end=559
-  _globals['_AUDIOPLUGINDATA']._serialized_start=561
-  _globals['_AUDIOPLUGINDATA']._serialized_end=667
-  _globals['_AUDIOPLUGINDATA_ENCODING']._serialized_start=635
-  _globals['_AUDIOPLUGINDATA_ENCODING']._serialized_end=667
-  _globals['_RUNMETADATA']._serialized_start=670
-  _globals['_RUNMETADATA']._serialized_end=818
-  _globals['_RUNMETADATA_FUNCTIONGRAPHS']._serialized_start=749
-  _globals['_RUNMETADATA_FUNCTIONGRAPHS']._serialized_end=818
+  _globals['_SUMMARY']._serialized_end=800
+  _globals['_SUMMARY_IMAGE']._serialized_start=292
+  _globals['_SUMMARY_IMAGE']._serialized_end=380
+  _globals['_SUMMARY_AUDIO']._serialized_start=382
+  _globals['_SUMMARY_AUDIO']._serialized_end=507
+  _globals['_SUMMARY_VALUE']._serialized_start=510
+  _globals['_SUMMARY_VALUE']._serialized_end=800
+  _globals['_HISTOGRAMPROTO']._serialized_start=802
+  _globals['_HISTOGRAMPROTO']._serialized_end=929
+  _globals['_SUMMARYMETADATA']._serialized_start=932
+  _globals['_SUMMARYMETADATA']._serialized_end=1112
+  _globals['_SUMMARYMETADATA_PLUGINDATA']._serialized_start=1062
+  _globals['_SUMMARYMETADATA_PLUGINDATA']._serialized_end=1112
+  _globals['_AUDIOPLUGINDATA']._serialized_start=1114
+  _globals['_AUDIOPLUGINDATA']._serialized_end=1220
+  _globals['_AUDIOPLUGINDATA_ENCODING']._serialized_start=1188
+  _globals['_AUDIOPLUGINDATA_ENCODING']._serialized_end=1220
+  _globals['_RUNMETADATA']._serialized_start=1223
+  _globals['_RUNMETADATA']._serialized_end=1371
+  _globals['_RUNMETADATA_FUNCTIONGRAPHS']._serialized_start=1302
+  _globals['_RUNMETADATA_FUNCTIONGRAPHS']._serialized_end=1371
 # @@protoc_insertion_point(module_scope)

@@ -22,9 +22,14 @@ from funcgraph.library.environment.v1 import enable_v2_behavior as enable_resour
 from funcgraph.library.environment.v1 import enable_v2_behavior as enable_tensor_equality
 from funcgraph.library.environment.v1 import enable_v2_behavior as enable_v2_tensorshape
 from funcgraph.library.random.basic import set_seed as set_random_seed
+from funcgraph.protos.event_pb2 import Event, HistogramProto, Summary, SummaryMetadata
 from funcgraph.tracing.core.context import executing_eagerly
 
 __all__ = [
+    "Event",
+    "HistogramProto",
+    "Summary",
+    "SummaryMetadata",
     "assign",
     "assign_add",
     "assign_sub",

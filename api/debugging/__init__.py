@@ -1,5 +1,6 @@
 """Assertions, and switches for finding faults."""
 
+from funcgraph._absent import explaining
 from funcgraph.library.core.asserts import (
     Assert,
     assert_all_finite,
@@ -69,3 +70,6 @@ __all__ = [
     "is_traceback_filtering_enabled",
     "set_log_device_placement",
 ]
+__getattr__ = explaining(
+    __name__, {"experimental": "TensorBoard's debugger, unlike `enable_check_numerics`,"}
+)

@@ -1,5 +1,6 @@
 """Files, records and their decoders."""
 
+from funcgraph._absent import explaining
 from funcgraph.io import gfile
 from funcgraph.library.image.codecs import (
     decode_and_crop_jpeg,
@@ -96,3 +97,4 @@ __all__ = [
     "write_file",
     "write_graph",
 ]
+__getattr__ = explaining(__name__, {"decode_jxl": "JPEG XL, which Pillow cannot read,"})

@@ -23,6 +23,11 @@ from funcgraph.library.nn.candidate_sampling import (
     fixed_unigram_candidate_sampler,
     learned_unigram_candidate_sampler,
 )
+from funcgraph.library.nn.cell_wrappers import (
+    RNNCellDeviceWrapper,
+    RNNCellDropoutWrapper,
+    RNNCellResidualWrapper,
+)
 from funcgraph.library.nn.convolutions import (
     atrous_conv2d,
     atrous_conv2d_transpose,
@@ -93,6 +98,9 @@ swish = silu
 lrn = local_response_normalization
 
 __all__ = [
+    "RNNCellDeviceWrapper",
+    "RNNCellDropoutWrapper",
+    "RNNCellResidualWrapper",
     "all_candidate_sampler",
     "approx_max_k",
     "approx_min_k",

@@ -10,6 +10,7 @@ from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...tracing.autodiff.custom_gradient import custom_gradient
 from ...tracing.autograph.runtime import converted
+from ...tracing.signature import nest
 
 
 def fingerprint(data: Any, method: Any = "farmhash64", name: str | None = None) -> Tensor:
@@ -39,3 +40,24 @@ def grad_pass_through(f: Callable[..., Any]) -> Callable[..., Any]:
 
     passing: Callable[..., Any] = custom_gradient(forward)
     return passing
+
+
+def nondifferentiable_batch_function(
+    num_batch_threads: int,
+    max_batch_size: int,
+    batch_timeout_micros: int,
+    allowed_batch_sizes: Any = None,
+    max_enqueued_batches: int = 10,
+    autograph: bool = True,
+    enable_large_batch_splitting: bool = True,
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Decorate a function whose concurrent calls may share a batch. Here each call runs alone."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def alone(*args: Any) -> Any:
+            return nest.map_structure(emit.StopGradient, converted(function)(*args))
+
+        return alone
+
+    return decorate

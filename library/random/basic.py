@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.core.context import convert_to_tensor
+from ...executor.core.dispatch import dispatchable
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
@@ -167,6 +168,7 @@ def truncated_normal(
     return scaled(draw("TruncatedNormal", seed, shape, dtype=dtype, name=name), stddev, mean)
 
 
+@dispatchable
 def shuffle(value: Any, seed: int | None = None, name: str | None = None) -> Tensor:
     """The value, in a random order along its first axis."""
     return draw("RandomShuffle", seed, value, name=name)

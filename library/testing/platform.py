@@ -45,3 +45,8 @@ def disable_with_predicate(pred: Callable[[], Any], skip_message: str) -> Callab
         return unless_disabled
 
     return decorate
+
+
+def get_build_info() -> dict[str, bool]:
+    """That this is a build for no accelerator."""
+    return dict.fromkeys(("is_cuda_build", "is_rocm_build", "is_tensorrt_build"), False)

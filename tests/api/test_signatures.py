@@ -50,6 +50,8 @@ OUR_OWN = {
 LEFT_OUT = {}
 # These come from functions such as `as_dtype`, and never from their constructor.
 NOT_CONSTRUCTED = {"DType", "dtypes.DType", "experimental.RowPartition"}
+# TensorFlow's constructors show only `*args, **kwargs`.
+FORWARDING = {f"nn.RNNCell{kind}Wrapper" for kind in ("Device", "Dropout", "Residual")}
 
 NAMES = [
     f"{path}.{name}".lstrip(".")
@@ -88,7 +90,7 @@ def test_function_has_tensorflows_parameters_and_defaults(tf, name):
     assert arguments(SHARED[name]) == arguments(reference.lookup(tf, name), LEFT_OUT.get(name, ()))
 
 
-@pytest.mark.parametrize("name", sorted(CLASSES.keys() - NOT_CONSTRUCTED))
+@pytest.mark.parametrize("name", sorted(CLASSES.keys() - NOT_CONSTRUCTED - FORWARDING))
 def test_constructor_has_tensorflows_parameters_and_defaults(tf, name):
     ours, theirs = CLASSES[name].__init__, reference.lookup(tf, name).__init__
     if issubclass(CLASSES[name], fg.errors.OpError):
