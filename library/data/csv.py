@@ -6,6 +6,7 @@ import collections
 import itertools
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -156,6 +157,12 @@ def _names_in(files: Sequence[CsvRows], encoding: str) -> list[str]:
             ) from None
         if any("\0" in name for name in headers[-1]):
             raise ValueError(f"{path} has zero bytes, as UTF-16 does. Save it as UTF-8.")
+        if len(headers[-1]) == 1 and (other := re.search(rb"[,;\t|]", record[0])):
+            if not record[0].startswith(b'"') or record[0].count(b'"') > 2:
+                raise ValueError(
+                    f"{path} has the one column {headers[-1][0]!r}. If that is several, pass "
+                    f"field_delim={other[0].decode()!r}. If it is one, put its name in quotes."
+                )
         if headers[-1] != headers[0]:
             raise ValueError(f"{path} has the columns {headers[-1]}, not {headers[0]}.")
     return headers[0]

@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from ...graph.errors import UnimplementedError
+from ...executor.composite.type_spec import TypeSpec
+from ...graph.errors import DataLossError, UnimplementedError
 from ...graph.util.atomic_files import atomic_write
 from ...graph.util.files import local_path, read_bytes, trying_to
+from ...tracing.signature import nest
 from .elements import Layout
 from .stages import caching, selection
 from .stages.base import Element, Stage
@@ -74,7 +76,11 @@ def save(
 
 def saved_spec(path: Any) -> Any:
     file = os.path.join(local_path(path), _SPEC_FILE)
-    return SpecFormat.decode(read_bytes(file, "saved dataset's spec"))
+    spec = SpecFormat.decode(read_bytes(file, "saved dataset's spec"))
+    parts = [x for x in nest.flatten(spec, expand=False) if x is not None]
+    if not parts or not all(isinstance(x, TypeSpec) for x in parts):
+        raise DataLossError(f"{file} is damaged: {spec!r:.200} is not the spec of an element.")
+    return spec
 
 
 def wait_for(path: Any) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -18,7 +16,7 @@ from ....ops.core.base import Array
 from ....ops.core.namespace import QUIET_NUMPY
 from ....ops.text.strings import parse_number
 from .base import Element
-from .files import FileReader, opened
+from .files import FileReader, text_lines
 
 # A record without its line's end, and the number of the line where it begins.
 Record = tuple[bytes, int]
@@ -53,25 +51,33 @@ class CsvRows(FileReader):
         self._dtypes = [dtypes.as_dtype(x.dtype) for x in self.defaults]
 
     def records(self) -> Iterator[Record]:
+        """A blank line is no row, except in a table of one column, where it lacks its value."""
+        rows = self._rows()
+        is_wide = len(self.defaults) != 1 or any(self.selected) or bool(self.excluded)
+        if self.has_header and (header := next((x for x in rows if x[0].strip()), None)):
+            is_wide = is_wide or len(self.fields(header)) > 1
+        for row in rows:
+            text = row[0]
+            is_wide = is_wide or (bool(self.selected) and self.delimiter in text)
+            if not is_wide or self.delimiter in text or text.strip():
+                yield row
+
+    def _rows(self) -> Iterator[Record]:
         inside, delimiter = rb'"(?:[^"]|"")*+', re.escape(self.delimiter)
         ends_in_quotes = re.compile(
             rb'(?:(?:%b"|[^"%b]*+)%b)*+%b' % (inside, *[delimiter] * 2, inside)
         )
-        with opened(self.path, self.compression) as file:
-            # Latin-1 keeps the bytes, and a text file knows all three ends of a line.
-            lines = (x.encode("latin-1") for x in io.TextIOWrapper(file, "latin-1", newline=""))
-            numbered = enumerate(lines, 1)
-            for number, line in numbered:
-                pieces = [line.removeprefix(codecs.BOM_UTF8) if number == 1 else line]
-                if self.has_quotes and b'"' in line and ends_in_quotes.fullmatch(pieces[0]):
-                    for _, more in numbered:
-                        pieces.append(more)
-                        if more.count(b'"') % 2:
-                            break
-                    else:
-                        raise self.problem(number, "a quote is opened and never closed")
-                if number > 1 or not self.has_header:
-                    yield b"".join(pieces).rstrip(b"\r\n"), number
+        numbered = enumerate(text_lines(self.path, self.compression, any_cr_ends=True), 1)
+        for number, line in numbered:
+            pieces = [line]
+            if self.has_quotes and b'"' in line and ends_in_quotes.fullmatch(line):
+                for _, more in numbered:
+                    pieces.append(more)
+                    if more.count(b'"') % 2:
+                        break
+                else:
+                    raise self.problem(number, "a quote is opened and never closed")
+            yield b"".join(pieces).rstrip(b"\r\n"), number
 
     def fields(self, record: Record) -> list[bytes]:
         text, line = record
@@ -110,8 +116,6 @@ class CsvRows(FileReader):
 
     def miscount(self, record: Record, expected: int, found: int) -> InvalidArgumentError:
         text, line = record
-        if not text.strip():
-            return self.problem(line, "it is blank, and so lacks a row's fields")
         counts = f"expected {expected} fields, but {text[:80]!r} has {found}"
         return self.problem(line, f"{counts} when field_delim is {self.delimiter!r}")
 

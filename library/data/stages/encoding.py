@@ -1,8 +1,9 @@
-"""The state of cursors as bytes: a JSON document, and then the tensors that it refers to."""
+"""The state of cursors as bytes: a JSON document, the tensors that it refers to, and a CRC."""
 
 from __future__ import annotations
 
 import json
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,6 +26,7 @@ from .shuffling import Seeds
 from .sources import Listed
 
 _VERSION = 1
+_CRC_SIZE = 4
 
 
 def encode(value: Any, constants: Sequence[Stage] = ()) -> bytes:
@@ -57,7 +59,12 @@ def encode(value: Any, constants: Sequence[Stage] = ()) -> bytes:
         raise UnimplementedError(f"Cannot save an element that holds a {kind}.")
 
     document = {"version": _VERSION, "value": plain(value), "sizes": list(map(len, tensors))}
-    return b"".join([json.dumps(document, separators=(",", ":")).encode(), b"\n", *tensors])
+    data = b"".join([json.dumps(document, separators=(",", ":")).encode(), b"\n", *tensors])
+    return data + _checksum(data)
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(_CRC_SIZE, "little")
 
 
 def decode(data: bytes, constants: Sequence[Stage] = ()) -> Any:
@@ -82,6 +89,9 @@ def decode(data: bytes, constants: Sequence[Stage] = ()) -> Any:
                 return error_for(code, message)
         return x
 
+    data, checksum = data[:-_CRC_SIZE], data[-_CRC_SIZE:]
+    if checksum != _checksum(data):
+        raise DataLossError("This is not the saved state of a dataset, or it is damaged.")
     header, _, body = data.partition(b"\n")
     try:
         document = json.loads(header)

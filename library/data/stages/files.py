@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import dataclasses
 import io
 import itertools
+import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +31,7 @@ def compression_named(kind: bytes) -> str:
 
 
 @contextlib.contextmanager
-def opened(path: bytes, compression: str) -> Iterator[BinaryIO]:
+def opened(path: bytes, compression: str) -> Iterator[io.BufferedReader]:
     name = local_path(path)
     with trying_to(f"read {name}"), open(name, "rb") as file:
         if file.peek().startswith(LFS_POINTER):
@@ -38,6 +40,31 @@ def opened(path: bytes, compression: str) -> Iterator[BinaryIO]:
             yield io.BufferedReader(Inflated(file, compression)) if compression else file
         except Damage as damage:
             raise DataLossError(f"Cannot read {name}: {damage}.") from None
+
+
+def text_lines(path: bytes, compression: str, any_cr_ends: bool) -> Iterator[bytes]:
+    """The lines with their ends, and no byte order mark. UTF-16 and UTF-32 become UTF-8.
+
+    Unless `any_cr_ends`, a lone CR ends a line only in a file whose start has no LF.
+    """
+    with opened(path, compression) as file:
+        start = file.peek()
+        encoding = json.detect_encoding(start)
+        newline = "" if any_cr_ends or (b"\r" in start and b"\n" not in start) else "\n"
+        if encoding in ("utf-16", "utf-32"):
+            try:
+                yield from map(str.encode, io.TextIOWrapper(file, encoding, newline=newline))
+            except UnicodeError:
+                raise Damage(f"only its start is {encoding.upper()}; save it as UTF-8") from None
+            return
+        if encoding.endswith(("-le", "-be")) and "\n".encode(encoding) in start:
+            raise Damage(f"it looks like {encoding.upper()} with no mark; save it as UTF-8")
+        if encoding == "utf-8-sig":
+            file.read(len(codecs.BOM_UTF8))
+        if newline:
+            yield from file
+        else:  # Latin-1 keeps the bytes, and a text file knows all three ends of a line.
+            yield from (x.encode("latin-1") for x in io.TextIOWrapper(file, "latin-1", newline=""))
 
 
 @dataclass(eq=False, repr=False)
@@ -81,11 +108,9 @@ class FileReader(Stage):
 
 class TextLines(FileReader):
     def records(self) -> Iterator[bytes]:
-        with opened(self.path, self.compression) as file:
-            for line in file:
-                # As in TensorFlow, a carriage return is dropped wherever it is.
-                if line := line.replace(b"\r", b""):
-                    yield line.removesuffix(b"\n")
+        for line in text_lines(self.path, self.compression, any_cr_ends=False):
+            # As in TensorFlow, a carriage return is dropped wherever it is.
+            yield line.replace(b"\r", b"").removesuffix(b"\n")
 
 
 class TFRecords(FileReader):

@@ -8,7 +8,7 @@ from support.pipelines import outcomes, plain, ragged, sparse
 
 D = fg.data.Dataset
 TABLE = 'id,size,name,big\n1,2.5,"a, ""b""",1\r\n2,,"two\nlines",3000000000\n3,1e2,NA,\n4,7,d,5'
-BROKEN = b'c,3\ra,1\n\n"",\ne"x,5\nh,7,\n i , 8 \nk,x\n"open,1\nz,2\n'
+BROKEN = b'c,3\ra,1\n"",\ne"x,5\nh,7,\n i , 8 \nk,x\n"open,1\nz,2\n'
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,35 @@ def test_a_byte_order_mark_is_no_part_of_the_first_column(tmp_path):
     (tmp_path / "t.csv").write_text('"a",b\n1,2\n', "utf-8-sig")
     dataset = fg.data.experimental.make_csv_dataset(tmp_path / "t.csv", 1)
     assert list(dataset.element_spec) == ["a", "b"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_a_text_file_reads_alike_however_it_was_saved(tmp_path, encoding, end):
+    lines = ["", "n,name", "1,é", "", " ", ",", "2,b", ""]
+    (path := tmp_path / "t.csv").write_text("".join(x + end for x in lines), encoding, newline="")
+    assert [x.decode() for x in fg.data.TextLineDataset(path).as_numpy_iterator()] == lines
+    rows = fg.data.experimental.make_csv_dataset(path, 9, num_epochs=1, shuffle=False)
+    (columns,) = rows.as_numpy_iterator()
+    assert columns["n"].tolist() == [1, 0, 2]
+    assert columns["name"].tolist() == ["é".encode(), b"", b"b"]
+    first = fg.data.experimental.CsvDataset(path, [7], header=True, select_cols=[0])
+    assert list(first.as_numpy_iterator()) == [(1,), (7,), (2,)]
+
+
+def test_a_blank_line_in_a_table_of_one_column_lacks_its_value(tmp_path):
+    (tmp_path / "t.csv").write_text("\n1\n\n2\n")
+    rows = fg.data.experimental.CsvDataset(tmp_path / "t.csv", [7])
+    assert list(rows.as_numpy_iterator()) == [(7,), (1,), (7,), (2,)]
+
+
+def test_a_file_that_would_be_misread_is_refused_with_the_cause(tmp_path):
+    (path := tmp_path / "t.csv").write_text("a;b\n1;2\n")
+    with pytest.raises(ValueError, match="field_delim=';'"):
+        fg.data.experimental.make_csv_dataset(path, 1)
+    path.write_text("one\ntwo\n", "utf-16-le")
+    with pytest.raises(fg.errors.DataLossError, match="UTF-16-LE"):
+        list(fg.data.TextLineDataset(path))
 
 
 def test_a_written_dataset_of_records_reads_back(tmp_path):
