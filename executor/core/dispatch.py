@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from .composite import Composite
+from .thread_state import thread
 
 Function = Callable[..., Any]
 Api = TypeVar("Api", bound=Function)
@@ -37,10 +38,14 @@ _ELEMENTWISE: dict[int, list[Override]] = {1: [], 2: []}
 _ASSERTIONS: list[Override] = []
 # The elementwise functions of two operands, among which Python's operators find theirs by name.
 BINARY: dict[str, Function] = {}
+# How often users have changed the overrides. A trace that consults them is guarded on it.
+REVISIONS = {"overrides": 0}
 
 
 def overridden(api: Function, /, *args: Any, **kwargs: Any) -> Any:
     """What the latest override that takes this call gives, or NotImplemented."""
+    if thread.recorder is not None:
+        thread.recorder.read_registry(REVISIONS, "overrides", "dispatch")
     signature, shared, own = _APIS[api]
     call = signature().bind(*args, **kwargs)
     for override in reversed([*shared, *own]):

@@ -6,7 +6,6 @@ import operator
 from typing import Any
 
 from ...tracing.guards.recorder import current
-from ...tracing.guards.slots import Item
 
 _settings: dict[str, Any] = {}
 
@@ -15,8 +14,7 @@ def read_setting(name: str, default: Any) -> Any:
     """The value that was last written. A trace that reads it is guarded on it."""
     _settings.setdefault(name, default)
     if current.recorder is not None:
-        current.recorder.add_loose(_settings, "fg.config")
-        current.recorder.read(Item(_settings, name))
+        current.recorder.read_registry(_settings, name, "fg.config")
     return _settings[name]
 
 

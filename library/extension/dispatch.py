@@ -26,6 +26,7 @@ def _traceable(target: Function) -> Function:
 def _registering(register: Callable[[Function], Any]) -> Callable[[Target], Target]:
     def decorate(target: Target) -> Target:
         register(_traceable(target))
+        dispatch.REVISIONS["overrides"] += 1
         return target
 
     return decorate
@@ -80,3 +81,4 @@ def unregister_dispatch_for(dispatch_target: Function) -> None:
     """Undo the decorators above, for one function."""
     if not dispatch.unregister(lambda x: getattr(x, "__wrapped__", None) is dispatch_target):
         raise ValueError(f"{dispatch_target!r} is no override.")
+    dispatch.REVISIONS["overrides"] += 1

@@ -9,6 +9,7 @@ from typing import Any
 from ..guards.recorder import current
 from ..hooks import attributes, calls, container_methods, containers, operators, statements, targets
 from ..hooks import builtins as models
+from ..hooks import hidden_state as hidden_state
 from ..hooks import trees as trees
 from ..rewriting.conversion import Runtime
 from . import branches, builtins, expressions, frames, iterables, loops, state_slots  # noqa: F401

@@ -97,7 +97,8 @@ class GuardWriter:
             if not self._name_if_held(node):
                 self._lines.append(f"{self.variable(node)} = {found}")
                 found = self.variable(node)
-            if node.expected is not None and not guard.kind.is_constant:
+            may_differ = not guard.kind.is_constant or type(node.expected) is ArrayLike
+            if node.expected is not None and may_differ:
                 self._expect(found, node.expected)
         elif isinstance(guard.expected, Node):
             self.require(f"{found} is {self.variable(guard.expected)}")

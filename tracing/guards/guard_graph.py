@@ -75,6 +75,7 @@ def nodes_for(
             not read.slot.is_constant
             or read.found is None
             or bool(read.found.reads)
+            or read.found.image is not None
             or read.found in wanted
         )
 

@@ -114,6 +114,11 @@ class Recorder(Provenance):
         self.note(slot, value)
         return value
 
+    def read_registry(self, registry: dict[str, Any], key: str, label: str) -> None:
+        """Guard an entry of a dict of ours, to which no read of the user's leads."""
+        self.add_loose(registry, label)
+        self.read(Item(registry, key))
+
     def note(self, slot: Slot, value: Any) -> None:
         """The trace has found this value in this slot."""
         owner, key = slot.owner, slot.key

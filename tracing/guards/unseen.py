@@ -40,13 +40,16 @@ from .slots import (
     Contents,
     ContextValue,
     Item,
+    Length,
     Member,
     Slot,
     Type,
+    find,
     instance_dict,
     is_keyed,
     lookup_of,
 )
+from .snapshots import guard_snapshot
 from .streams import (
     RANDOM_GENERATOR,
     SYSTEM_ENTROPY,
@@ -133,6 +136,8 @@ class Exposure:
         recorder.check_not_lost(value)
         if is_atom(value) or issubclass(kind, _BYSTANDERS) or _is_test_report(kind):
             return
+        if guard_snapshot(recorder, value):
+            return
         if kind in weakref.ProxyTypes:
             self._pending.append(value.__repr__.__self__)
         elif issubclass(kind, Rest):
@@ -144,6 +149,8 @@ class Exposure:
                 recorder.pin(value)
         elif issubclass(kind, ARRAYS):
             self._visit_array(value)
+        elif kind is memoryview:
+            self._read(Member(value, "obj"))
         elif is_random_generator(value):
             self.watch_generator(value)
         elif is_iterator(value):
@@ -189,6 +196,8 @@ class Exposure:
             recorder.offered[id(array)] = array
             return
         recorder.pin(array)
+        if is_a(array, np.ndarray) and lookup_of(type(array)).has_dict:  # It may have a mask.
+            self._pending.append(recorder.read(Member(array, "__dict__")))
         if is_a(array, np.ndarray) and array.dtype == object:
             self._pending += array.flat
         if getattr(getattr(array, "flags", None), "writeable", True):
@@ -232,7 +241,7 @@ class Exposure:
         if author is Author.FUNCGRAPH:
             if not issubclass(kind, tuple):  # An op's named results are only their elements.
                 self._visit_ours(value)
-        elif author is Author.FOREIGN and hasattr(kind, "__array__"):
+        elif author is Author.FOREIGN and _is_array_like(kind):
             if not kind.__module__.startswith("jax"):
                 self._recorder.take_image(value)
         elif self._is_foreign or _is_structure(value) or issubclass(kind, _WRAPPERS):
@@ -240,11 +249,17 @@ class Exposure:
         else:
             attributes = instance_dict(value) if lookup_of(kind).has_dict else {}
             self._offer(value, [*attributes, *_members_of(kind)])
+            if author is Author.USER and lookup_of(kind).has_dict and self._may_run_method(kind):
+                # The method may look for an attribute that the object does not have yet.
+                self._recorder.read(Length(self._recorder.read(Member(value, "__dict__"))))
         if author is Author.USER and self._is_foreign:
             self._read(Type(value))
         if author is Author.USER and id(kind) not in self._seen:
             self._seen[id(kind)] = kind
             self._visit_class(kind, may_be_called=False)
+
+    def _may_run_method(self, kind: type) -> bool:
+        return any(type(find(kind, name)) is types.FunctionType for name in self._names)
 
     def _visit_ours(self, value: Any) -> None:
         """Its tensors and settings, and for foreign code any function of the user's."""
@@ -374,6 +389,10 @@ class _Arguments(_Operands):
 def _is_structure(value: Any) -> bool:
     """`nest.is_nested`, which would ask a module's `__getattribute__` for its class."""
     return nest.is_composite(value) if is_a(value, nest.Leaf) else nest.is_nested(value)
+
+
+def _is_array_like(kind: type) -> bool:
+    return hasattr(kind, "__array__") or hasattr(kind, "__array_interface__")
 
 
 def _is_test_report(kind: type) -> bool:

@@ -35,7 +35,10 @@ ARRAYS = (np.ndarray, bytearray, array.array)
 METHODS = (types.MethodType, types.BuiltinFunctionType, types.MethodWrapperType)
 
 # These define `==`, but by way of objects that can change.
-_NOT_VALUES = (*COLLECTIONS, *METHODS, type, weakref.ref, types.MappingProxyType, Reference)
+_NOT_VALUES = (
+    *(*COLLECTIONS, *METHODS, type, weakref.ref),
+    *(memoryview, np.void, types.MappingProxyType, Reference),
+)
 # All of their state can be read through slots.
 _TRANSPARENT = {
     *(*COLLECTIONS, *ARRAYS, object, dict, slice, types.SimpleNamespace, types.CellType),

@@ -19,6 +19,7 @@ from ..core.symbolic import SymbolicTensor
 from ..guards.aliases import origin
 from ..guards.recorder import current
 from ..guards.slots import Attribute, ClassAttribute, Member, Slot, find, has_hooks, lookup_of
+from ..guards.snapshots import guard_snapshot
 from ..guards.user_code import Author, author_of, author_of_class
 from ..guards.values import ABSENT, INERT, is_a, is_atom
 from .calls import (
@@ -72,6 +73,8 @@ def load(owner: Any, name: str) -> Any:
         return load(owner.__repr__.__self__, name)
     if issubclass(kind, Variable) and name not in _OF_EVERY_VARIABLE:
         recorder.pin(owner)
+    if guard_snapshot(recorder, owner):
+        return recorder.returned([getattr(owner, name)])
     if not has_hooks(kind):
         return _load(owner, name)
     try:

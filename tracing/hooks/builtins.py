@@ -58,7 +58,7 @@ _REPORTERS = {
 }
 # These look at no contents, or must be called straight from the user's frame.
 _AS_THEY_ARE = (
-    *(issubclass, callable, slice, super, globals, breakpoint, typing.cast, weakref.ref),
+    *(callable, slice, super, globals, breakpoint, typing.cast, weakref.ref),
     *(object.__init__, sys._getframe, sys.exc_info, inspect.currentframe, inspect.stack),
     *(logging.getLogger, inspect.signature, dataclasses.is_dataclass, dataclasses.fields),
     *(functools.wraps, functools.update_wrapper, abc.abstractmethod, collections.namedtuple),
@@ -135,14 +135,6 @@ def _evaluate(original: Any, code: Any, /, *scopes: Any, **options: Any) -> Any:
 @model(type)
 def _type(*args: Any, **kwargs: Any) -> Any:
     return class_of(args[0]) if len(args) == 1 else call_maker(type, *args, **kwargs)
-
-
-@model(isinstance)
-def _isinstance(value: Any, kinds: Any, /) -> bool:
-    class_of(value)
-    if type(kinds) is not type:  # Only another metaclass, or a tuple, has anything to read.
-        expose(recording(), kinds)
-    return isinstance(value, kinds)
 
 
 @model(id)

@@ -109,7 +109,8 @@ def callee(function: Any) -> Any:
         return functools.partial(call_through_wrapt, recorder, callee, function)
     if issubclass(kind, type):
         return functools.partial(instantiate, function)
-    return functools.partial(call_unseen, function) if callable(function) else function
+    unseen = MODELS.get(id(find(kind, "__call__")), call_unseen)
+    return functools.partial(unseen, function) if callable(function) else function
 
 
 def _parts(recorder: Recorder, whole: Any, *names: str) -> list[Any]:
