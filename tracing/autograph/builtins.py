@@ -107,7 +107,12 @@ def _extreme(op_name: str, *args: Any) -> Tensor:
             f"{name}() takes scalars, or one vector. Use fg.{name}imum or fg.reduce_{name}."
             f"\n  at {user_location()}"
         )
-    return getattr(emit, op_name)(values, 0) if values.shape.rank else values  # type: ignore[no-any-return]
+    if values.shape.rank == 0:
+        return values  # type: ignore[no-any-return]
+    # Python keeps the first of equals, and no comparison with a NaN displaces what it has.
+    is_number = emit.Equal(values, values)
+    place = getattr(emit, f"Arg{op_name}")(emit.SelectV2(is_number, values, values[0]), 0)
+    return values[emit.SelectV2(is_number[0], place, 0)]  # type: ignore[no-any-return]
 
 
 overload(min, _compares_tensors)(functools.partial(_extreme, "Min"))

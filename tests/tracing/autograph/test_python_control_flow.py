@@ -275,3 +275,21 @@ def test_control_dependencies_see_the_writes_before_them(engine):
             return fg.identity(total)
 
     assert [bump().numpy() for _ in range(2)] == [2, 3]
+
+
+@pytest.mark.parametrize("choose", [min, max])
+def test_min_and_max_treat_ties_and_nan_as_python_does(choose):
+    def chosen(values):
+        with fg.GradientTape() as tape:
+            tape.watch(values)
+            result = choose(*fg.unstack(values))
+        return result, tape.gradient(result, values)
+
+    traced, nan = fg.function(chosen, jit_compile=True), float("nan")
+    for values in ([1.0, nan, 2.0], [nan, 1.0, 2.0], [0.0, -0.0, 0.0], [-0.0, 0.0, 0.0]):
+        result, gradient = traced(fg.constant(values))
+        assert repr(float(result)) == repr(choose(values))
+        assert (
+            gradient.numpy().tolist()
+            == fg.one_hot(values.index(choose(values)), 3).numpy().tolist()
+        )
