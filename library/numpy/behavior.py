@@ -34,7 +34,7 @@ _ARITHMETIC: dict[str, Method] = {
 }
 _OPERATORS: dict[str, Method] = {
     **{f"__{name}__": function for name, function in _ARITHMETIC.items()},
-    **{f"__r{name}__": (lambda y, x, f=f: f(x, y)) for name, f in _ARITHMETIC.items()},  # type: ignore[misc]
+    **{f"__r{name}__": (lambda y, x, f=f: f(x, y)) for name, f in _ARITHMETIC.items()},
     "__lt__": elementwise.less,
     "__le__": elementwise.less_equal,
     "__gt__": elementwise.greater,

@@ -20,6 +20,7 @@ from .promotion import (
     promote,
     promote_to_inexact,
     refuse,
+    result_type,
 )
 from .shaping import broadcast_arrays, broadcast_to, moveaxis, with_rank_at_least
 
@@ -137,9 +138,7 @@ def geomspace(
     start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None, axis: int = 0
 ) -> Tensor:
     """`num` values along a new axis, of which each is the same multiple of the last."""
-    wide = dtypes.complex128 if common_dtype(start, stop).is_complex else dtypes.float64
-    if dtype is not None and dtype_of(dtype).is_complex:
-        wide = dtypes.complex128
+    wide = result_type(start, stop, dtype_of(dtype), dtypes.float64)
     start, stop = broadcast_arrays(asarray(start, wide), asarray(stop, wide))
     sign = emit.Sign(start)
     ends = [emit.Log(end / sign) / math.log(10) for end in (start, stop)]

@@ -304,5 +304,5 @@ def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool 
     """Whether |a - b| <= atol + rtol * |b|, or the two are the same infinity."""
     x, y = promote_to_inexact(a, b)
     atol, rtol = asarray(atol, x.dtype.real_dtype), asarray(rtol, x.dtype.real_dtype)
-    is_close = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | emit.Equal(x, y)
+    is_close: Tensor = ((abs(x - y) <= atol + rtol * abs(y)) & isfinite(y)) | emit.Equal(x, y)
     return is_close | (isnan(x) & isnan(y)) if equal_nan else is_close

@@ -19,7 +19,7 @@ def _offsets(rows: Any, columns: Any, k: Any) -> Tensor:
     """How far above the diagonal `k` each element of a matrix lies."""
     sizes = rows, rows if columns is None else columns
     row, column = (emit.Range(0, as_count(size), 1) for size in sizes)
-    return column - (row + as_count(k))[:, None]
+    return emit.Sub(column, (row + as_count(k))[:, None])
 
 
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Tensor:

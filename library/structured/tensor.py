@@ -38,6 +38,8 @@ class StructuredTensor(BatchableExtensionType):
     _ragged_shape: DynamicRaggedShape
 
     class Spec:
+        _fields: Mapping[str, Any]
+
         @property
         def shape(self: Any) -> Shape:
             return static_shape(self._ragged_shape)
