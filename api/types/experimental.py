@@ -2,7 +2,7 @@
 
 import numpy as _np
 
-from funcgraph.executor.composite.type_spec import TypeSpec as TraceType
+from funcgraph.executor.composite.trace_type import SupportsTracingProtocol, TraceType
 from funcgraph.executor.core.operators import Operand as _Operand
 from funcgraph.tracing.core.call_cache import CachingCallable as Callable
 from funcgraph.tracing.core.concrete import ConcreteFunction
@@ -19,6 +19,7 @@ __all__ = [
     "FunctionType",
     "GenericFunction",
     "PolymorphicFunction",
+    "SupportsTracingProtocol",
     "TensorLike",
     "TraceType",
 ]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ...graph.shapes import Shape
+from .trace_type import TraceType
 
 # Each subclass, by the name that it has in files.
 spec_classes: weakref.WeakValueDictionary[str, type[TypeSpec]] = weakref.WeakValueDictionary()
@@ -19,7 +20,7 @@ class _Unlike(Exception):
     """Two specs have no common supertype."""
 
 
-class TypeSpec:
+class TypeSpec(TraceType):
     """Describes a kind of value, takes one apart into tensors, and builds it again.
 
     A subclass defines `value_type`, `_serialize`, `_component_specs`, `_to_components` and
@@ -84,6 +85,33 @@ class TypeSpec:
         if (joined := self.most_specific_common_supertype([other])) is None:
             raise ValueError(f"No spec covers both {self!r} and {other!r}.")
         return joined
+
+    def __tf_tracing_type__(self, context: Any) -> Self:
+        return self
+
+    def flatten(self) -> list[Any]:
+        if self._is_dense:
+            return [self]
+        return [x for spec in _leaves(self._component_specs) for x in spec.flatten()]
+
+    def to_tensors(self, value: Any) -> list[Any]:
+        if self._is_dense:
+            return [self._to_components(value)]
+        specs, parts = _leaves(self._component_specs), _leaves(self._to_components(value))
+        return [x for spec, part in zip(specs, parts, strict=True) for x in spec.to_tensors(part)]
+
+    def from_tensors(self, tensors: Iterator[Any]) -> Any:
+        if self._is_dense:
+            return self._from_components(next(tensors))
+        return self._from_components(
+            _mapped(lambda spec: spec.from_tensors(tensors), self._component_specs)
+        )
+
+    def cast(self, value: Any, cast_context: Any) -> Any:
+        value = self._to_components(value) if self._is_dense else value
+        if not self.is_compatible_with(value):
+            raise TypeError(f"{value!r:.200} does not have the spec {self!r}.")
+        return value
 
     def _accepts(self, other: Any) -> bool:
         """Whether a graph that was traced for this spec can be given a value of the other.
@@ -153,6 +181,22 @@ class BatchableTypeSpec(TypeSpec):
     def _from_compatible_tensor_list(self, tensor_list: Sequence[Any]) -> Any:
         """The value for an encoding, batched or not."""
         raise NotImplementedError
+
+
+def _mapped(change: Callable[[Any], Any], components: Any) -> Any:
+    """A structure of components with each one changed, in the order that `nest` has."""
+    if isinstance(components, Mapping):
+        return {key: _mapped(change, components[key]) for key in sorted(components)}
+    if isinstance(components, list | tuple):
+        make = getattr(components, "_make", type(components))
+        return make([_mapped(change, x) for x in components])
+    return change(components)
+
+
+def _leaves(components: Any) -> list[Any]:
+    found: list[Any] = []
+    _mapped(found.append, components)
+    return found
 
 
 def _zipped(combine: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:

@@ -28,6 +28,7 @@ from ..signature.arguments import (
     Parameters,
     default_name,
     describe_constant,
+    has_tracing_type,
     is_fed,
     label,
 )
@@ -103,7 +104,8 @@ class GivenArguments:
             self._variables[index] = value
         else:
             self._leaves.append(Fixed(value))
-        if not isinstance(value, Variable) and isinstance(describe_constant(value), Identity):
+        may_be_another = isinstance(value, Variable) or has_tracing_type(value)
+        if not may_be_another and isinstance(describe_constant(value), Identity):
             recorder.add_source(value, label(path), is_root=True)
         elif not is_atom(value):
             recorder.add_source(value, label(path), argument=position)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...executor.composite.tensor_spec import TensorSpec
+from ...executor.composite.trace_type import TraceType
 from ...executor.core.tensor import LocalTensor, Tensor
 from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable
@@ -209,7 +210,23 @@ def _describe_other(value: Any, fed: list[Any], held: list[Any]) -> Hashable:
         order = tuple(value) if isinstance(value, collections.OrderedDict) else ()
         children = describe([child for _, child in entries], fed, held)
         return kind, tuple([key for key, _ in entries]), order, children
+    if has_tracing_type(value):
+        return kind, _tracing_type(value)
     return describe_constant(value)
+
+
+def has_tracing_type(value: Any) -> bool:
+    return hasattr(type(value), "__tf_tracing_type__")
+
+
+def _tracing_type(value: Any) -> TraceType:
+    found = value.__tf_tracing_type__(None)
+    if not (isinstance(found, TraceType) and isinstance(found, Hashable)):
+        raise TypeError(
+            f"{type(value).__name__}.__tf_tracing_type__ must return a hashable "
+            f"fg.types.experimental.TraceType, not {found!r}."
+        )
+    return found
 
 
 def general_specs(arguments: Arguments) -> list[TensorSpec | None]:
@@ -244,6 +261,10 @@ def describe_constant(value: Any) -> Hashable:
         return kind, *map(describe_constant, (value.start, value.stop, value.step))
     if isinstance(value, bytearray):
         return kind, bytes(value)
+    if has_tracing_type(value) and not isinstance(value, TraceType):
+        # A graph alone holds the tensors of the object that it was traced with.
+        found = _tracing_type(value)
+        return Identity(value) if found.to_tensors(value) else (kind, found)
     if hasattr(kind, "__tf_tensor__"):  # Its `==` compares elements.
         return Identity(value)
     compares_by_value = kind.__eq__ is not object.__eq__ and kind.__hash__ is not None
