@@ -18,7 +18,7 @@ from ..core.engines import new_trace
 from ..guards.logs import has_changed
 from ..guards.recorder import current
 from ..guards.slots import Key
-from ..guards.values import ABSENT, Unbound
+from ..guards.values import ABSENT, Unbound, is_atom
 from .carried import Carried, Invariants
 from .chosen_variable import ChosenVariable
 from .frames import Flow
@@ -115,8 +115,10 @@ class LoopState:
         self.body.abandon()
         self._rewind()
         assert self._flow.last_log is not None
+        has_built = current.recorder.variables_built > self._created  # type: ignore[union-attr]
         for entries, length in self._flow.last_log.tallied.values():
-            del entries[length:]
+            # The next pass makes its tallies again, but not the objects of a lazy build.
+            entries[length:] = [x for x in entries[length:] if has_built and not is_atom(x)]
         self._passes += 1
         if self._passes == MAX_PASSES:
             raise ValueError(
