@@ -66,3 +66,17 @@ def test_older_option_names_work_and_unsupported_ones_are_refused():
     assert double.experimental_get_tracing_count() == 2
     with pytest.raises(fg.errors.UnimplementedError, match="experimental_implements"):
         fg.function(model, experimental_implements="name")
+
+
+def test_a_graph_lists_its_operations_with_their_tensors_and_attrs():
+    pool = fg.function(lambda x: fg.raw_ops.Softmax(logits=fg.matmul(x, x, True, name="gram")))
+    graph = pool.get_concrete_function(fg.TensorSpec([None, 3])).graph
+    assert [op.type for op in graph.get_operations()] == ["Placeholder", "MatMul", "Softmax"]
+    gram = graph.get_operation_by_name("gram")
+    assert [x.name for x in gram.inputs] == ["x:0", "x:0"] == [graph.inputs[0].name] * 2
+    assert gram.get_attr("transpose_a") is True
+    assert graph.get_tensor_by_name("gram:0").shape == graph.outputs[0].shape == [3, 3]
+    shapes = [x.attr["_output_shapes"].list.shape for x in graph.as_graph_def(add_shapes=True).node]
+    assert [[x.size for x in shape.dim] for (shape,) in shapes] == [[-1, 3], *[[3, 3]] * 3]
+    with pytest.raises(KeyError):
+        graph.get_operation_by_name("grim")
