@@ -4,6 +4,7 @@ from funcgraph.saved_model import experimental
 from funcgraph.storage.models.assets import Asset
 from funcgraph.storage.models.load.loader import load
 from funcgraph.storage.models.load.model_files import contains_saved_model
+from funcgraph.storage.models.load_options import LoadOptions
 from funcgraph.storage.models.save.export import SaveOptions, save
 
 SERVING = "serve"
@@ -50,6 +51,7 @@ __all__ = [
     "VARIABLES_DIRECTORY",
     "VARIABLES_FILENAME",
     "Asset",
+    "LoadOptions",
     "SaveOptions",
     "contains_saved_model",
     "experimental",

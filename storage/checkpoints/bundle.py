@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import math
 import os
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -28,7 +30,10 @@ from .slices import (
     SLICE_MARK,
     Box,
     box_dims,
+    can_be_cut,
+    cut,
     slice_key,
+    slice_proto,
     tiling,
     within,
 )
@@ -201,23 +206,50 @@ def _decode_strings(data: bytes, count: int) -> tuple[list[bytes], int]:
     return [data[start : (start := start + length)] for length in lengths], checksum
 
 
-def write_data(file: BinaryIO, tensors: Iterable[tuple[str, NDArray[Any]]]) -> Index:
-    """Write a data file, holding on to one tensor at a time."""
-    entries, offset = {}, 0
-    for name, array in tensors:
-        size, checksum = _write_tensor(file, array)
-        entries[name] = BundleEntryProto(
-            dtype=dtype_to_proto(dtypes.as_dtype(array.dtype)),
-            shape=shape_to_proto(Shape(array.shape)),
-            offset=offset,
-            size=size,
-            crc32c=masked(checksum),
-        )
-        offset += size
-    return Index(entries)
+def write_data(
+    new_shard: Callable[[int], AbstractContextManager[BinaryIO]],
+    tensors: Iterable[tuple[str, NDArray[Any]]],
+    limit: int | None = None,
+) -> Index:
+    """Write data files of at most `limit` bytes, holding on to one tensor at a time."""
+    entries: dict[bytes, BundleEntryProto] = {}
+    shard = offset = 0
+    with contextlib.ExitStack() as open_shard:
+        file = open_shard.enter_context(new_shard(shard))
+        for name, whole in tensors:
+            for key, array in _pieces(name.encode(), whole, limit, entries):
+                parts, checksum = _encoded(array)
+                size = sum(map(len, parts))
+                if limit is not None and offset and offset + size > limit:
+                    open_shard.close()
+                    shard, offset = shard + 1, 0
+                    file = open_shard.enter_context(new_shard(shard))
+                for part in parts:
+                    file.write(part)
+                place = {"shard_id": shard, "offset": offset, "size": size}
+                entries[key] = _entry(array, crc32c=masked(checksum), **place)
+                offset += size
+    return Index(entries, shard + 1)
 
 
-def _write_tensor(file: BinaryIO, array: NDArray[Any]) -> tuple[int, int]:
+def _pieces(
+    key: bytes, array: NDArray[Any], limit: int | None, entries: dict[bytes, BundleEntryProto]
+) -> list[tuple[bytes, NDArray[Any]]]:
+    """What to store, by key. An array that has to be sliced gets an entry that lists the slices."""
+    if limit is None or array.nbytes <= limit or not can_be_cut(array):
+        return [(key, array)]
+    boxes = cut(array, limit)
+    entries[key] = _entry(array, slices=list(map(slice_proto, boxes)))
+    return [(slice_key(key, slice_proto(box)), within(array, box)) for box in boxes]
+
+
+def _entry(array: NDArray[Any], **fields: Any) -> BundleEntryProto:
+    dtype, shape = dtypes.as_dtype(array.dtype), Shape(array.shape)
+    return BundleEntryProto(dtype=dtype_to_proto(dtype), shape=shape_to_proto(shape), **fields)
+
+
+def _encoded(array: NDArray[Any]) -> tuple[list[Any], int]:
+    """Its bytes in parts, and their checksum."""
     data: Any
     if array.dtype == object:
         header, checksum = _string_header([len(string) for string in array.flat])
@@ -225,17 +257,19 @@ def _write_tensor(file: BinaryIO, array: NDArray[Any]) -> tuple[int, int]:
     else:
         header, checksum = b"", 0
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-    return file.write(header) + file.write(data), crc32c(data, checksum)
+    return [header, data], crc32c(data, checksum)
 
 
 class Index:
-    """Where the tensors are in one data file."""
+    """Where the tensors are in the data files."""
 
-    def __init__(self, entries: dict[str, BundleEntryProto]) -> None:
+    def __init__(self, entries: dict[bytes, BundleEntryProto], shard_count: int) -> None:
         self._entries = entries
+        self.shard_count = shard_count
 
-    def to_bytes(self, shard_count: int = 1) -> bytes:
-        """An index file, for the data as the first of this many shards."""
-        header = BundleHeaderProto(num_shards=shard_count, version={"producer": _VERSION})
-        rows = {name.encode(): serialize(entry) for name, entry in self._entries.items()}
+    def to_bytes(self, shard_count: int | None = None) -> bytes:
+        """An index file, perhaps for the data as the first of a larger number of shards."""
+        count = shard_count or self.shard_count
+        header = BundleHeaderProto(num_shards=count, version={"producer": _VERSION})
+        rows = {key: serialize(entry) for key, entry in self._entries.items()}
         return table_bytes({b"": serialize(header), **rows})

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...executor.core.operators import Operand
@@ -13,6 +14,7 @@ from ...graph import dtypes
 from ...graph.device_names import parse_device_name
 from ...graph.errors import UnimplementedError
 from ...graph.util.files import AnyPath, local_path
+from ...tracing.autograph.runtime import converted
 from ...tracing.core import replica_state
 from ...tracing.core.context import executing_eagerly
 from ...tracing.function.module import Trackable
@@ -20,6 +22,7 @@ from . import objects, plain_objects, waiting
 from .folders import model_checkpoint, record_checkpoints
 from .formats import open_checkpoint
 from .restoration import Match, Restoration, RestoreStatus
+from .sharding import shard_limit
 from .traced_write import prefix_tensor, record_write
 from .values import outside_all_scopes, refuse_in_trace
 from .writer import replace_bundle
@@ -34,26 +37,33 @@ def refuse_options(io_device: str | None, **options: Any) -> None:
 
 
 class CheckpointOptions:
-    """TensorFlow's options for checkpoints. Only a local `experimental_io_device` is accepted."""
+    """TensorFlow's options for checkpoints. A write has always ended when it returns.
+
+    Args:
+        experimental_io_device: may name the local job, which is where files are always written.
+        experimental_write_callbacks: called after each write, with its prefix if they take it.
+        experimental_sharding_callback: a policy from `fg.train.experimental`.
+    """
 
     def __init__(
         self,
         experimental_io_device: str | None = None,
         experimental_enable_async_checkpoint: bool = False,
-        experimental_write_callbacks: None = None,
+        experimental_write_callbacks: Sequence[Callable[..., Any]] | None = None,
         enable_async: bool = False,
         experimental_skip_slot_variables: bool = False,
-        experimental_sharding_callback: None = None,
+        experimental_sharding_callback: Any = None,
     ) -> None:
         refuse_options(
             experimental_io_device,
-            experimental_enable_async_checkpoint=experimental_enable_async_checkpoint,
-            experimental_write_callbacks=experimental_write_callbacks,
-            enable_async=enable_async,
             experimental_skip_slot_variables=experimental_skip_slot_variables,
-            experimental_sharding_callback=experimental_sharding_callback,
         )
+        shard_limit(experimental_sharding_callback)
         self.experimental_io_device = experimental_io_device
+        self.enable_async = enable_async or experimental_enable_async_checkpoint
+        self.experimental_enable_async_checkpoint = self.enable_async
+        self.experimental_write_callbacks = experimental_write_callbacks
+        self.experimental_sharding_callback = experimental_sharding_callback
 
 
 def _path(value: Any) -> str:
@@ -113,14 +123,18 @@ class Checkpoint(Trackable):
         A traced function writes on each call, and gets the prefix as a tensor.
         """
         _check_options(options)
+        options = options or CheckpointOptions()
+        limit = shard_limit(options.experimental_sharding_callback)
         prefix = _path(file_prefix) if executing_eagerly() else prefix_tensor(file_prefix)
         nodes, unsaved = self._walk()
         plain_objects.require_saved(nodes, unsaved)
         if isinstance(prefix, str):
             with objects.tensors_of(nodes) as tensors:
-                replace_bundle(prefix, tensors)
+                replace_bundle(prefix, tensors, limit)
         else:
-            record_write(self, nodes, prefix)
+            record_write(self, nodes, prefix, limit)
+        for callback in options.experimental_write_callbacks or ():
+            converted(callback)(*[prefix][: len(inspect.signature(callback).parameters)])
         return prefix
 
     def save(self, file_prefix: AnyPath, options: CheckpointOptions | None = None) -> str:

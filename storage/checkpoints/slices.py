@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +18,10 @@ Box = tuple[slice, ...]
 # What the key of every slice starts with, and that of no tensor.
 SLICE_MARK = b"\0"
 _WHOLE_AXIS = -1
+_SLICEABLE = (
+    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("bfloat16", "float32", "float64", "complex64", "complex128"),
+)
 
 
 def slice_key(name: bytes, part: TensorSliceProto) -> bytes:
@@ -50,6 +55,26 @@ def within(array: NDArray[Any], box: Box) -> NDArray[Any]:
 
 def box_dims(box: Box) -> tuple[int, ...]:
     return tuple(axis.stop - axis.start for axis in box)
+
+
+def can_be_cut(array: NDArray[Any]) -> bool:
+    """Whether TensorFlow could read its slices, which it cannot for every dtype."""
+    return array.size > 1 and array.dtype.name in _SLICEABLE
+
+
+def cut(array: NDArray[Any], most_bytes: int) -> list[Box]:
+    """Boxes that cover an array, each contiguous and of at most so many bytes or one element."""
+    dims, room = array.shape, most_bytes // array.itemsize
+    steps = [max(room // math.prod(dims[axis + 1 :]), 1) for axis in range(len(dims))]
+    axes = (
+        [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        for size, step in zip(dims, steps, strict=True)
+    )
+    return list(itertools.product(*axes))
+
+
+def slice_proto(box: Box) -> TensorSliceProto:
+    return TensorSliceProto(extent=[{"start": x.start, "length": x.stop - x.start} for x in box])
 
 
 def tiling(name: str, dims: Sequence[int], parts: Sequence[TensorSliceProto]) -> list[Box]:

@@ -40,7 +40,9 @@ def prefix_tensor(given: Any) -> Tensor:
     return prefix
 
 
-def record_write(checkpoint: Any, nodes: Sequence[objects.ObjectNode], prefix: Tensor) -> None:
+def record_write(
+    checkpoint: Any, nodes: Sequence[objects.ObjectNode], prefix: Tensor, shard_limit: int | None
+) -> None:
     """Write these objects of the checkpoint at this point of each call."""
     for holder in breadth_first(checkpoint, _holders_in, id):
         _guard_members(holder)
@@ -49,7 +51,8 @@ def record_write(checkpoint: Any, nodes: Sequence[objects.ObjectNode], prefix: T
 
     def run(arrays: Sequence[Array]) -> list[Array]:
         path, *values = arrays
-        replace_bundle(local_path(path.item()), [*zip(keys, values, strict=True), graph])
+        tensors = [*zip(keys, values, strict=True), graph]
+        replace_bundle(local_path(path.item()), tensors, shard_limit)
         return []
 
     inputs = [

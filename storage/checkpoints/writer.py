@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import glob
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,42 +19,47 @@ from .bundle import index_path, shard_path, write_data
 Tensors = Iterable[tuple[str, NDArray[Any]]]
 
 
-def write_new_bundle(prefix: str, tensors: Tensors) -> None:
+def write_new_bundle(prefix: str, tensors: Tensors, shard_limit: int | None = None) -> None:
     """Write in place, for a folder that nobody reads yet."""
-    with durable.new_file(Path(shard_path(prefix, 0, 1))) as file:
-        index = write_data(file, tensors)
+    # The number of shards is known only afterwards, and is most often one.
+    paths = functools.partial(_shard, prefix, count=1)
+    index = write_data(lambda shard: durable.new_file(paths(shard)), tensors, shard_limit)
+    for shard in range(index.shard_count) if index.shard_count > 1 else ():
+        durable.move(paths(shard), _shard(prefix, shard, index.shard_count))
     durable.write_file(Path(index_path(prefix)), index.to_bytes())
 
 
-def replace_bundle(prefix: str, tensors: Tensors) -> None:
+def replace_bundle(prefix: str, tensors: Tensors, shard_limit: int | None = None) -> None:
     """Write a checkpoint, perhaps over another.
 
     No one step can replace both the index and the data. But the index gives the number of
-    shards, which is part of the data file's name. So the new checkpoint first takes over under
-    another number, and that frees the usual name.
+    shards, which is part of each data file's name. So the new checkpoint first takes over under
+    another number, and that frees the usual names.
     """
-    index_file, data_file = Path(index_path(prefix)), Path(shard_path(prefix, 0, 1))
+    index_file = Path(index_path(prefix))
     if not writes_files():
         # Scripts give the other peers folders of their own, which they then delete.
         index_file.parent.mkdir(parents=True, exist_ok=True)
         collections.deque(tensors, maxlen=0)
         return
     with trying_to(f"write the checkpoint {prefix}"), durable.workspace(index_file.parent) as work:
-        with durable.new_file(work / "data") as file:
-            index = write_data(file, tensors)
+        index = write_data(lambda i: durable.new_file(work / f"data {i}"), tensors, shard_limit)
         durable.write_file(work / "index", index.to_bytes())
-        if index_file.exists() and data_file.exists():
-            count = 2
-            while (interim := Path(shard_path(prefix, 0, count))).exists():
+        data_files = [_shard(prefix, i, index.shard_count) for i in range(index.shard_count)]
+        if index_file.exists() and data_files[0].exists():
+            count = index.shard_count + 1
+            while _shard(prefix, 0, count).exists():
                 count += 1
             durable.write_file(work / "interim index", index.to_bytes(count))
-            durable.duplicate(work / "data", work / "interim data")
-            durable.move(work / "interim data", interim)
+            for shard in range(index.shard_count):
+                durable.duplicate(work / f"data {shard}", work / "interim data")
+                durable.move(work / "interim data", _shard(prefix, shard, count))
             durable.move(work / "interim index", index_file)
-        durable.move(work / "data", data_file)
+        for shard, data_file in enumerate(data_files):
+            durable.move(work / f"data {shard}", data_file)
         durable.move(work / "index", index_file)
-        for shard in _shards(prefix) - {data_file}:
-            shard.unlink()
+        for stale in _shards(prefix).difference(data_files):
+            stale.unlink()
 
 
 def delete_bundle(prefix: str) -> None:
@@ -63,6 +69,10 @@ def delete_bundle(prefix: str) -> None:
         # The index goes first, since the checkpoint exists for as long as that does.
         for path in (Path(index_path(prefix)), *_shards(prefix)):
             path.unlink(missing_ok=True)
+
+
+def _shard(prefix: str, shard: int, count: int) -> Path:
+    return Path(shard_path(prefix, shard, count))
 
 
 def _shards(prefix: str) -> set[Path]:

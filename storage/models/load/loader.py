@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ....executor.eager.variable import Variable
-from ....graph.errors import UnimplementedError
 from ....graph.util.files import AnyPath
+from ..load_options import LoadOptions
 from . import object_state
 from .graph_model import GraphModel
 from .graph_state import GraphState
@@ -27,7 +27,7 @@ class Loaded(NamedTuple):
     variables: Sequence[Variable]
 
 
-def load(export_dir: AnyPath, tags: Tags = None, options: None = None) -> Any:
+def load(export_dir: AnyPath, tags: Tags = None, options: LoadOptions | None = None) -> Any:
     """Load a SavedModel from any version of TensorFlow. It has its functions in `signatures`.
 
     A model from TensorFlow 2 also has the attributes that were saved, and is callable if it was
@@ -39,10 +39,11 @@ def load(export_dir: AnyPath, tags: Tags = None, options: None = None) -> Any:
             of which the highest is taken.
         tags: which graph to load, if the file has several.
     """
-    if options is not None:
-        raise UnimplementedError("fg.saved_model.load takes no options.")
+    if not isinstance(options, LoadOptions | None):
+        raise TypeError(f"options must be a fg.saved_model.LoadOptions, not {options!r}.")
+    with_weights = options is None or not options.experimental_skip_checkpoint
     file = find_model_file(export_dir)
-    return rebuild(StoredModel(file, choose_graph(read_model(file), tags, file))).root
+    return rebuild(StoredModel(file, choose_graph(read_model(file), tags, file)), with_weights).root
 
 
 def rebuild(model: StoredModel, with_weights: bool = True) -> Loaded:

@@ -22,6 +22,7 @@ from ...checkpoints.bundle import index_path
 from ...checkpoints.checkpoint import refuse_options
 from ...checkpoints.folders import MODEL_VARIABLES
 from ...checkpoints.objects import tensors_of
+from ...checkpoints.sharding import shard_limit
 from ...checkpoints.values import outside_all_scopes
 from ...checkpoints.writer import write_new_bundle
 from ...graphdef.checksums import SCHEMA_VERSION, with_checksum
@@ -38,12 +39,14 @@ class SaveOptions:
     Args:
         experimental_io_device: may name the local job, which is where files are always written.
         experimental_custom_gradients: False leaves out custom gradients and the `mlir` engine's.
+        experimental_sharding_callback: a policy from `fg.train.experimental`.
+        namespace_whitelist: has no effect, since no op has a namespace.
         extra_tags: tags for the model beside "serve".
     """
 
     def __init__(
         self,
-        namespace_whitelist: None = None,
+        namespace_whitelist: Sequence[str] | None = None,
         save_debug_info: bool = False,
         function_aliases: None = None,
         experimental_debug_stripper: bool = False,
@@ -52,24 +55,24 @@ class SaveOptions:
         experimental_custom_gradients: bool = True,
         experimental_image_format: bool = False,
         experimental_skip_saver: bool = False,
-        experimental_sharding_callback: None = None,
+        experimental_sharding_callback: Any = None,
         extra_tags: Sequence[str] | None = None,
     ) -> None:
         refuse_options(
             experimental_io_device,
-            namespace_whitelist=namespace_whitelist,
             save_debug_info=save_debug_info,
             function_aliases=function_aliases,
             experimental_debug_stripper=experimental_debug_stripper,
             experimental_variable_policy=experimental_variable_policy,
             experimental_image_format=experimental_image_format,
             experimental_skip_saver=experimental_skip_saver,
-            experimental_sharding_callback=experimental_sharding_callback,
         )
+        shard_limit(experimental_sharding_callback)
         if isinstance(extra_tags, str):
             raise TypeError(f"extra_tags must be a list of strings, not {extra_tags!r}.")
         self.experimental_io_device = experimental_io_device
         self.experimental_custom_gradients = experimental_custom_gradients
+        self.experimental_sharding_callback = experimental_sharding_callback
         self.extra_tags = list(extra_tags or ())
 
 
@@ -110,7 +113,8 @@ def save(
             files.copy(source, root / "assets" / name)
         (root / MODEL_VARIABLES).parent.mkdir()
         with tensors_of(contents.nodes) as tensors:
-            write_new_bundle(str(root / MODEL_VARIABLES), tensors)
+            limit = shard_limit(options.experimental_sharding_callback)
+            write_new_bundle(str(root / MODEL_VARIABLES), tensors, limit)
         index = Path(index_path(str(root / MODEL_VARIABLES))).read_bytes()
         durable.write_file(root / FINGERPRINT_FILE, serialize(fingerprint(model, index)))
         durable.write_file(root / MODEL_FILE, data)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import farmhash
 import numpy as np
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from ....graph.calls import CALL_OPS
+from ....graph.errors import DataLossError
 from ....graph.serde.to_proto import serialize
+from ....graph.util.files import AnyPath, local_path
 from ....graph.util.varints import varint
 from ....ops.text.hashing import combine_hashes, hashes
 from ....protos.graph_pb2 import AttrValue, GraphDef
@@ -20,6 +24,45 @@ from ....protos.tensor_pb2 import DT_STRING
 FINGERPRINT_FILE = "fingerprint.pb"
 # TensorFlow's number for this way of hashing.
 _PRODUCER = 4
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Hashes of a SavedModel's file, and of each of its parts."""
+
+    saved_model_checksum: int | None = None
+    graph_def_program_hash: int | None = None
+    signature_def_hash: int | None = None
+    saved_object_graph_hash: int | None = None
+    checkpoint_hash: int | None = None
+    version: int | None = None
+
+    @classmethod
+    def from_proto(cls, proto: FingerprintDef) -> Fingerprint:
+        """From the message in fingerprint.pb."""
+        return cls(
+            proto.saved_model_checksum,
+            proto.graph_def_program_hash,
+            proto.signature_def_hash,
+            proto.saved_object_graph_hash,
+            proto.checkpoint_hash,
+            proto.version.producer,
+        )
+
+    def singleprint(self) -> str:
+        """The hashes of the parts, as one string that identifies the model."""
+        program = self.graph_def_program_hash, self.signature_def_hash, self.saved_object_graph_hash
+        return "/".join(map(str, (*program, self.checkpoint_hash)))
+
+
+def read_fingerprint(export_dir: AnyPath) -> Fingerprint:
+    """The one that was saved with the model in this folder."""
+    path = os.path.join(local_path(export_dir), FINGERPRINT_FILE)
+    with open(path, "rb") as file:  # TensorFlow raises Python's FileNotFoundError here too.
+        try:
+            return Fingerprint.from_proto(FingerprintDef.FromString(file.read()))
+        except DecodeError:
+            raise DataLossError(f"{path} is damaged.") from None
 
 
 def fingerprint(model: SavedModel, checkpoint_index: bytes) -> FingerprintDef:

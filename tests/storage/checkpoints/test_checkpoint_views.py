@@ -1,7 +1,5 @@
 """Views of checkpoints, Python state in them, and waiting for new ones."""
 
-import pytest
-
 import funcgraph as fg
 
 
@@ -63,8 +61,6 @@ def test_python_state_is_current_in_a_traced_write_and_in_a_saved_model(tf, tmp_
     fg.saved_model.save(checkpoint, tmp_path / "model")
     for library in (fg, tf):
         assert library.saved_model.load(str(tmp_path / "model")).v.numpy() == 3
-    with pytest.raises(AttributeError, match="one shard"):
-        fg.train.experimental.MaxShardSizePolicy(1)
 
 
 def test_the_iterator_gives_each_new_latest_checkpoint_until_it_times_out(tmp_path):

@@ -217,8 +217,8 @@ def test_what_cannot_be_saved_is_refused(tmp_path):
         checkpoint.save(tmp_path / "run")
     with pytest.raises(fg.errors.UnimplementedError, match="inside a traced function"):
         fg.function(lambda: checkpoint.save(tmp_path / "run"))()
-    with pytest.raises(fg.errors.UnimplementedError, match="enable_async"):
-        fg.train.CheckpointOptions(enable_async=True)
+    with pytest.raises(fg.errors.UnimplementedError, match="skip_slot"):
+        fg.train.CheckpointOptions(experimental_skip_slot_variables=True)
     with pytest.raises(fg.errors.UnimplementedError, match="not a local path"):
         checkpoint.write("gs://bucket/run")
     assert checkpoint.save_counter.numpy() == 0

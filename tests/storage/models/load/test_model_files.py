@@ -92,8 +92,8 @@ def test_tags_must_equal_a_stored_set(tmp_path):
         fg.saved_model.load(tmp_path)
 
 
-def test_options_are_refused(model):
-    with pytest.raises(errors.UnimplementedError):
+def test_options_of_another_class_are_refused(model):
+    with pytest.raises(TypeError, match="LoadOptions"):
         fg.saved_model.load(model, options=object())
 
 
