@@ -131,7 +131,8 @@ class Generator:
         def advance(state: Variable) -> Tensor:
             return emit.RngReadAndSkip(state.handle, self.algorithm, count)
 
-        if (strategy := getattr(self.state, "distribute_strategy", None)) is None:
+        strategy = getattr(self.state, "distribute_strategy", None)
+        if strategy is None or replica_state.get("is_saving"):
             return advance(self.state)
         return strategy.extended.update(self.state, advance, group=False)[0]  # type: ignore[no-any-return]
 

@@ -193,3 +193,14 @@ def test_misuse_is_refused(strategy):
     for name in ("TPUStrategy", "ParameterServerStrategy", "CentralStorageStrategy"):
         with pytest.raises(NotImplementedError, match="out of funcgraph's scope"):
             getattr(fg.distribute.experimental, name)(None)
+
+
+def test_a_mirrored_generator_is_saved_as_one_that_goes_on_from_its_state(strategy, tmp_path):
+    with strategy.scope():
+        model = fg.Module()
+        model.generator = generator = fg.random.Generator.from_seed(3)
+        model.draw = fg.function(lambda: generator.normal([]))
+        strategy.run(model.draw)
+        fg.saved_model.save(model, tmp_path)
+    plain = fg.random.Generator.from_seed(3)
+    assert [plain.normal([]), plain.normal([])][1] == fg.saved_model.load(tmp_path).draw()
