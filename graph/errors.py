@@ -34,12 +34,15 @@ _CLASS_OF_CODE: dict[int, type[OpError]] = {}
 class OpError(Exception):
     """A failure with a status code.
 
-    Built from a message alone, or in TensorFlow's way from `(node_def, op, message)`.
+    Built from a message alone, or in TensorFlow's way from `(node_def, op, message)`. Keras
+    adds the code when it raises an error again, but that is the class's own.
     """
 
     error_code: ClassVar[Code] = Code.UNKNOWN
 
-    def __init__(self, node_def: object = None, op: object = None, message: str | None = None):
+    def __init__(
+        self, node_def: object = None, op: object = None, message: str | None = None, *args: object
+    ) -> None:
         if message is None:
             node_def, message = None, str(node_def or "")
         super().__init__(message)

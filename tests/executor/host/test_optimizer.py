@@ -191,8 +191,8 @@ def test_tensorflows_options_switch_passes():
             {"constant_folding": True, "disable_meta_optimizer": False}
         )
     assert "AddV2(" not in traced.dump(optimized=True)
-    with pytest.raises(fg.errors.InvalidArgumentError, match="remapping"):
-        options.set_experimental_options({"remapping": True})
+    with pytest.raises(fg.errors.InvalidArgumentError, match="remaping"):
+        options.set_experimental_options({"remaping": True})
 
 
 def test_mistaken_pass_names_are_refused():

@@ -235,3 +235,31 @@ def test_device_specs_are_tensorflows(tf):
         return [(repr(x), x.to_string(), x.job, x == specs[0]) for x in specs], len(set(specs))
 
     assert program(fg) == program(tf)
+
+
+def test_the_debug_stripper_drops_checks_of_numerics_and_prints_but_no_raise(capsys):
+    @fg.function
+    def checked(x):
+        fg.print("checking")
+        if x < 0:
+            raise ValueError("negative")
+        return fg.debugging.check_numerics(x, "bad")
+
+    switch = fg.config.optimizer.set_experimental_options
+    switch({"debug_stripper": True, "layout_optimizer": False})
+    try:
+        assert checked(fg.constant(float("inf"))) == float("inf")
+        assert "checking" not in capsys.readouterr().err
+        with pytest.raises(ValueError, match="negative"):
+            checked(fg.constant(-1.0))
+    finally:
+        switch({"debug_stripper": False})
+        fg.passes.unregister("debug_stripper")
+    with pytest.raises(fg.errors.InvalidArgumentError, match="bad"):
+        checked(fg.constant(float("inf")))
+
+
+def test_an_error_can_be_made_again_with_its_code_as_keras_does():
+    first = fg.errors.NotFoundError(None, None, "gone")
+    again = type(first)(first.node_def, first.op, "gone, in a layer", first.error_code)
+    assert (again.message, again.error_code) == ("gone, in a layer", first.error_code)
