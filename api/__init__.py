@@ -26,7 +26,7 @@ __version__ = "0.1.0"
 _NAMESPACES = [
     *("audio", "autodiff", "autograph", "bitwise", "compat", "config", "data", "debugging"),
     *("distribute", "dtypes", "errors", "experimental", "image", "io", "linalg", "lookup"),
-    *("math", "nest", "nn", "passes", "quantization", "ragged", "random", "raw_ops"),
+    *("math", "nest", "nn", "passes", "profiler", "quantization", "ragged", "random", "raw_ops"),
     *("saved_model", "sets", "signal", "sparse", "strings", "summary", "test", "train"),
     *("types", "version", "sysconfig"),
 ]
@@ -36,6 +36,7 @@ _DEFERRED = {
         *("DeviceSpec", "VariableAggregation", "VariableSynchronization", "get_logger"),
         *("register_tensor_conversion_function", "variable_creator_scope"),
     ],
+    "library.control.critical_section": ["CriticalSection"],
     "library.extension.optional": ["OptionalSpec"],
     "_ragged": [
         "RaggedTensor",
@@ -49,7 +50,10 @@ _DEFERRED = {
         *("conv2d_backprop_filter_v2", "conv2d_backprop_input_v2", "grad_pass_through"),
         "nondifferentiable_batch_function",
     ],
-    "_transforms": ["AggregationMethod", "gradients", "hessians", "recompute_grad"],
+    "_transforms": [
+        *("AggregationMethod", "RegisterGradient", "gradients", "hessians", "no_gradient"),
+        "recompute_grad",
+    ],
     "_sparse": ["SparseTensor", "SparseTensorSpec", "edit_distance"],
     "executor.remote.worker.server": ["Server"],
 }
@@ -96,6 +100,7 @@ if _typing.TYPE_CHECKING:
     from funcgraph import nest as nest
     from funcgraph import nn as nn
     from funcgraph import passes as passes
+    from funcgraph import profiler as profiler
     from funcgraph import quantization as quantization
     from funcgraph import ragged as ragged
     from funcgraph import random as random
@@ -117,6 +122,7 @@ if _typing.TYPE_CHECKING:
     from funcgraph._sparse import *
     from funcgraph._transforms import *
     from funcgraph.executor.remote.worker.server import Server as Server
+    from funcgraph.library.control.critical_section import CriticalSection as CriticalSection
     from funcgraph.library.extension.optional import OptionalSpec as OptionalSpec
 else:
 

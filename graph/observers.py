@@ -10,7 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from .util.forking import new_lock
 
-Category = Literal["trace", "pass", "compile", "function", "xla", "host", "op", "transfer", "wait"]
+Category = Literal[
+    "trace", "pass", "compile", "function", "xla", "host", "op", "transfer", "wait", "user"
+]
 
 
 class Span(NamedTuple):

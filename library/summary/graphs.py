@@ -4,24 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import time
 from collections.abc import Sequence
 from typing import Any
 
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.tensor import Tensor
 from ...executor.eager.context import set_watching
-from ...executor.eager.profile_scopes import profile
 from ...executor.runtime.graph_function import GraphView
 from ...graph.ir import Graph
 from ...graph.op import Op, Role
 from ...graph.serde.to_proto import graph_def, serialize
-from ...graph.util.files import AnyPath, local_path, trying_to
+from ...graph.util.files import AnyPath, local_path
 from ...graph.util.forking import new_lock
 from ...ops.core.base import Array
 from ...protos.event_pb2 import Event, RunMetadata
 from ...tracing.core.context import executing_eagerly
+from ..environment.profiler import profile_into
 from .event_files import EventLog
 from .plugins import write_for_plugin
 from .writers import flush
@@ -60,10 +58,7 @@ class _Collection(contextlib.ExitStack):
         super().__init__()
         self.graphs: dict[Graph, None] = {}
         if profile_folder is not None:
-            with trying_to(f"make the folder {profile_folder}"):
-                os.makedirs(profile_folder, exist_ok=True)
-            block: Any = profile(os.path.join(profile_folder, f"{time.time_ns()}.json"))
-            self.enter_context(block)
+            self.enter_context(profile_into(profile_folder))
         if wants_graphs:
             watcher = self._note
             set_watching(watcher, True)

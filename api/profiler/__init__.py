@@ -1,0 +1,5 @@
+"""TensorFlow's calls for profiles."""
+
+from funcgraph.profiler import experimental
+
+__all__ = ["experimental"]
