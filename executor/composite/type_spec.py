@@ -107,7 +107,7 @@ class TypeSpec(TraceType):
             _mapped(lambda spec: spec.from_tensors(tensors), self._component_specs)
         )
 
-    def cast(self, value: Any, cast_context: Any) -> Any:
+    def cast(self, value: Any, casting_context: Any) -> Any:
         value = self._to_components(value) if self._is_dense else value
         if not self.is_compatible_with(value):
             raise TypeError(f"{value!r:.200} does not have the spec {self!r}.")

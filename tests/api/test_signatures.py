@@ -95,7 +95,7 @@ def test_constructor_has_tensorflows_parameters_and_defaults(tf, name):
     ours, theirs = CLASSES[name].__init__, reference.lookup(tf, name).__init__
     if issubclass(CLASSES[name], fg.errors.OpError):
         # Ours can be made from a message alone, and take their code from their class.
-        assert [p for p, _ in arguments(ours)] == [p for p, _ in arguments(theirs)][:4]
+        assert [p for p, _ in arguments(ours)] == [p for p, _ in arguments(theirs, "error_code")]
     elif inspect.isfunction(theirs):
         assert arguments(ours) == arguments(theirs, LEFT_OUT.get(name, ()))
 
