@@ -29,8 +29,17 @@ FEW_SHAPES = 3
 def is_trivial(graph: Graph, input_size: int) -> bool:
     ops = [node.op for node in graph.nodes if not is_constant(node)]
     if input_size > TINY_INPUT or len(ops) > FEW_NODES or graph.needs_group:
-        return False
+        return only_copies(graph)
     return all(has_numpy_kernel(op) and not op.functions for op in ops)
+
+
+def only_copies(graph: Graph) -> bool:
+    """Whether each result is one op's copy of some inputs, which XLA could not make any quicker."""
+    nodes = list(itertools.filterfalse(is_constant, graph.nodes))
+    given = {*graph.parameters, *(x.outputs[0] for x in filter(is_constant, graph.nodes))}
+    return all(
+        x.op.moves_data and has_numpy_kernel(x.op) and given.issuperset(x.inputs) for x in nodes
+    )
 
 
 def is_quicker_in_numpy(graph: Graph) -> bool:

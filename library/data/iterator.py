@@ -17,6 +17,7 @@ from ...graph import dtypes
 from ...graph.errors import OperatorNotAllowedInGraphError, OutOfRangeError
 from ...graph.locations import user_location
 from ...graph.types import TensorType
+from ...ops.control.optionals import holding
 from ...ops.data.iterators import state_in
 from ...tracing.core.context import executing_eagerly
 from ...tracing.function.module import Trackable
@@ -27,6 +28,7 @@ from .stages.base import Element
 
 # Python cannot see the end of a dataset in a trace, so `list(dataset)` would go on for ever.
 MAX_UNROLLED_ELEMENTS = 2000
+_OPTIONAL = TensorSpec([], dtypes.variant)
 _unrolled: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
 
@@ -57,6 +59,20 @@ class Position(Trackable):
         with (cell := self._cell()).lock:
             state = state_in(cell)
             state.cursor = encoding.restored_cursor(state.dataset, string_value, self._types())
+
+
+class _Fetched(Optional):
+    """An element that eager code has asked for, which eager code can open without an op."""
+
+    def __init__(self, layout: Layout, element: Element | None) -> None:
+        self._layout, self._element, self._spec = layout, element, layout.spec
+        (self._handle,) = as_tensors([_OPTIONAL], [holding(list(element or ()))])
+
+    def get_value(self, name: str | None = None) -> Any:
+        layout = self._layout
+        if not self._element or self._spec is not layout.spec or not executing_eagerly():
+            return super().get_value(name)
+        return layout.decode(as_tensors(layout.flat_specs, self._element))
 
 
 class Iterator(Composite, Trackable):
@@ -101,6 +117,8 @@ class Iterator(Composite, Trackable):
 
     def get_next_as_optional(self) -> Optional:
         """An Optional with the next element, or with nothing at the end."""
+        if executing_eagerly():
+            return _Fetched(self._layout, self._position.advance())
         handle = emit.IteratorGetNextAsOptional(self._handle, **self._layout.attrs)
         return OptionalSpec(self.element_spec)._from_components([handle])
 

@@ -28,6 +28,7 @@ from ...executor.core.operators import Operand, Reference
 from ...graph.locations import user_location
 from ..signature import nest
 from ..signature.arguments import is_fed
+from .call_watch import CallWatch
 from .logs import Write, has_changed
 from .provenance import memory_of
 from .recorder import Recorder
@@ -40,6 +41,7 @@ from .slots import (
     Contents,
     ContextValue,
     Item,
+    Key,
     Length,
     Member,
     Slot,
@@ -69,6 +71,7 @@ from .values import ABSENT, ARRAYS, ATOMS, COLLECTIONS, METHODS, Rest, is_a, is_
 
 # Beyond this, retracing for each call costs less than the guards would.
 MAX_OBJECTS = 50_000
+MAX_FUNCTIONS = 1_000
 # Their effects happen only while tracing, and their state changes no result.
 _BYSTANDERS = (
     *(logging.Filterer, logging.LoggerAdapter, io.IOBase, enum.Enum, BaseException),
@@ -114,6 +117,8 @@ class Exposure:
         # Only what containers hold is sure to be read.
         self._is_guessing = recorder.is_guessing
         self._dicts: list[tuple[Any, dict[Any, Any]]] = []
+        self._keys_read: set[Key] = set()
+        self._functions_read = 0
 
     def add(self, values: Iterable[Any]) -> Exposure:
         recorder = self._recorder
@@ -125,11 +130,14 @@ class Exposure:
             value = self._pending.pop()
             if type(value) not in ATOMS and id(value) not in self._seen:
                 self._seen[id(value)] = value
-                if len(self._seen) > MAX_OBJECTS:
-                    recorder.make_volatile(f"too much is given to other code at {user_location()}")
+                if len(self._seen) > MAX_OBJECTS or self._functions_read > MAX_FUNCTIONS:
+                    self._give_up()
                     break
                 self._visit(value)
         return self
+
+    def _give_up(self) -> None:
+        self._recorder.make_volatile(f"too much is given to other code at {user_location()}")
 
     def _visit(self, value: Any) -> None:
         recorder, kind = self._recorder, type(value)
@@ -173,6 +181,9 @@ class Exposure:
             self._visit_object(value)
 
     def _read(self, slot: Slot, may_change: bool = False) -> None:
+        if self._is_guessing and slot.key in self._keys_read:
+            return
+        self._keys_read.add(slot.key)
         with self._recorder.setting(is_guessing=self._is_guessing):
             value = self._recorder.read(slot)
         self._pending.append(value)
@@ -310,13 +321,17 @@ class Exposure:
             return
         reach_cells(recorder, function)
         self._is_guessing = True
+        for name in ("__defaults__", "__kwdefaults__"):
+            self._read(Member(function, name))
+        self._visit_body(function)
+
+    def _visit_body(self, function: Any) -> None:
+        self._functions_read += 1
         variables, mentioned = _names_in(function.__code__)
         for name in variables:
             self._read(Item(function.__globals__, name), may_change=True)
         for cell in function.__closure__ or ():
             self._read(Cell(cell), may_change=True)
-        for name in ("__defaults__", "__kwdefaults__"):
-            self._read(Member(function, name))
         for name in sorted(mentioned - self._names):
             self._names.add(name)
             self._pending.append(sys.modules.get(name))  # It may import it.
@@ -364,6 +379,25 @@ class Exposure:
             recorder.lose_twins(write.slot.owner)
             if recorder.is_older(write.slot.owner):
                 recorder.log(write.slot, write.before)
+
+
+class WatchedExposure(Exposure):
+    """For one call of foreign code, which is to be made within `calls.watching()`."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self.calls = CallWatch(self._visit_now)
+
+    def _visit_body(self, function: Any) -> None:
+        if not self.calls.holds_back(function):
+            super()._visit_body(function)
+
+    def _visit_now(self, function: Any) -> None:
+        if self._functions_read <= MAX_FUNCTIONS:
+            super()._visit_body(function)
+            self.add(())
+        else:
+            self._give_up()
 
 
 class _Operands(Exposure):

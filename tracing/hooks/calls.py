@@ -21,6 +21,7 @@ from ..guards.slots import ClassAttribute, Constant, Member, Referent, Type, fin
 from ..guards.streams import RANDOM_GENERATOR, is_iterator, is_random_generator
 from ..guards.unseen import (
     Exposure,
+    WatchedExposure,
     expose,
     given_to_us,
     reach_cells,
@@ -249,7 +250,8 @@ def call_unseen(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = [*args, *kwargs.values()]
     if type(function) in _NATIVE_METHODS and not is_a(function.__self__, types.ModuleType):
         given.append(function.__self__)
-    exposure = Exposure(recorder).add(given)
+    exposure = WatchedExposure(recorder)
+    exposure.add(given)
     if type(function) is types.FunctionType:
         _watch_global_generator(exposure.add([function]), function)
     else:
@@ -257,7 +259,10 @@ def call_unseen(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if type(function) in _NATIVE_METHODS:
             exposure.add([function])
     try:
-        box = [function(*args, **kwargs)]
+        with exposure.calls.watching():
+            box = [function(*args, **kwargs)]
+        if is_iterator(box[0]):  # It does its work later.
+            exposure.calls.release_all()
     finally:
         exposure.log_writes()
     if is_random_generator(box[0]) and all(x is None for x in given):

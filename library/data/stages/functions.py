@@ -10,6 +10,7 @@ from ....executor.core import thread_state
 from ....executor.core.tensor import LocalTensor, Tensor
 from ....executor.eager.context import current_context
 from ....executor.host.interpreter import on_host
+from ....executor.runtime.compile_policy import only_copies
 from ....graph.builder import GraphBuilder
 from ....graph.calls import call_op
 from ....graph.device_names import ANYWHERE
@@ -32,6 +33,8 @@ class Function(Described):
     is_total = False
     # Whether its results depend on the order of its calls, in a way that a program can rely on.
     is_sequential = False
+    # Whether a call takes less time than handing it to another thread would.
+    is_brief = False
 
     def __call__(self, element: Element) -> Element:
         raise NotImplementedError
@@ -76,6 +79,7 @@ class GraphFunction(Function):
             isinstance(x, Tensor) for x in captures
         )
         self.is_total = graph.derived(_is_total)
+        self.is_brief = graph.derived(only_copies) and not self._is_placed
 
     def __call__(self, element: Element) -> Element:
         arguments = [*element, *self._captures]

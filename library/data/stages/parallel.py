@@ -14,8 +14,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ....executor.core import thread_state
 from ....executor.core.cancellation import Cancellation, stop_if_cancelled
+from ....executor.core.cost_model import elements_in
 from ....executor.core.daemon_executor import EXIT_SECONDS
 from ....executor.core.thread_state import thread
 from ....graph.util.forking import fork_error
@@ -25,6 +28,9 @@ from .mapping import Map
 CORES = os.cpu_count() or 1
 # How many elements `prefetch` holds if it is left to choose.
 _PREFETCHED = 4
+# Or so many, made in bursts, if they are small: waking a thread costs more than making one.
+_PREFETCHED_IF_SMALL = 32
+_SMALL_ELEMENT = 1 << 16
 # How often a thread that waits looks whether its own work has been called off.
 _POLL_SECONDS = 0.1
 _PENDING = object()
@@ -40,6 +46,8 @@ class _Workers:
         self.slots: collections.deque[list[Any]] = collections.deque()
         self.threads: list[threading.Thread] = []
         self._source, self._work, self._capacity = source, work, capacity
+        # They are woken when no more slots than this are left.
+        self._low_water = capacity
         self._reading = threading.Lock()
         self._changed = threading.Condition()
         self._cancellation = Cancellation()
@@ -53,6 +61,9 @@ class _Workers:
             worker = threading.Thread(None, self._serve, "funcgraph.data", args, daemon=True)
             worker.start()
             self.threads.append(worker)
+
+    def work_in_bursts(self, capacity: int) -> None:
+        self._capacity, self._low_water = capacity, capacity // 4
 
     def stop(self) -> None:
         if os.getpid() == self._process:
@@ -70,7 +81,8 @@ class _Workers:
             if slots[0][0] is None:
                 return None
             slot = slots.popleft()
-            self._changed.notify_all()
+            if len(slots) <= self._low_water:
+                self._changed.notify_all()
         if isinstance(slot[0], BaseException):
             raise slot.pop()  # Left in a variable, it would keep the iterator alive in a cycle.
         return slot[0]  # type: ignore[no-any-return]
@@ -175,6 +187,18 @@ class Prefetch(_Ahead):
     def plan(self) -> tuple[Callable[[Element], Element], int, int]:
         return tuple, 1, _PREFETCHED if self.size == AUTOTUNE else self.size
 
+    def next(self) -> Element | None:
+        is_first, element = self._workers is None, super().next()
+        if is_first and self.size == AUTOTUNE and element and _is_small(element):
+            self.run_ahead().work_in_bursts(_PREFETCHED_IF_SMALL)
+        return element
+
+
+def _is_small(element: Element) -> bool:
+    """A string or a variant may be of any size."""
+    are_numbers = all(type(x) is np.ndarray and not x.dtype.hasobject for x in element)
+    return are_numbers and elements_in(element) <= _SMALL_ELEMENT
+
 
 def prefetched(stage: Stage, size: int) -> Stage:
     if size < AUTOTUNE:
@@ -197,3 +221,8 @@ class ParallelMap(_Ahead, Map):
 
     def plan(self) -> tuple[Callable[[Element], Element], int, int]:
         return self.function, 1 if self.function.is_sequential else self.calls, 2 * self.calls
+
+    def next(self) -> Element | None:
+        if self.function.is_brief and self._workers is None and not self.ready:
+            return Map.next(self)
+        return super().next()

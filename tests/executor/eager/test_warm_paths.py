@@ -23,12 +23,12 @@ def frames_of(work):
 
 X = fg.ones([4, 4])
 OPS = {
-    "x + x": (lambda: X + X, 6),
-    "x * 2.0": (lambda: X * 2.0, 10),
-    "x[0]": (lambda: X[0], 32),
+    "x + x": (lambda: X + X, 4),
+    "x * 2.0": (lambda: X * 2.0, 6),
+    "x[0]": (lambda: X[0], 8),
     "tanh": (lambda: fg.tanh(X), 6),
     "matmul": (lambda: fg.raw_ops.MatMul(X, X, transpose_b=True), 13),
-    "reshape": (lambda: fg.raw_ops.Reshape(X, [16]), 30),
+    "reshape": (lambda: fg.raw_ops.Reshape(X, [16]), 10),
 }
 
 
@@ -36,6 +36,30 @@ OPS = {
 def test_eager_op(name):
     work, most = OPS[name]
     assert len(frames := frames_of(work)) <= most, frames
+
+
+def test_an_op_under_a_tape_has_a_plan_too():
+    with fg.GradientTape():
+        assert "run_op" not in frames_of(lambda: X + X)
+
+
+def test_small_integers_are_in_a_plans_key_but_nothing_that_only_equals_them():
+    for _ in range(3):
+        for given, dtype in [([1, 0], fg.int32), ([True, False], fg.bool), ([1.0, 0], fg.float32)]:
+            assert fg.raw_ops.Identity(given).dtype == dtype
+        assert fg.raw_ops.Identity([2**40]).dtype == fg.int64
+        assert [fg.raw_ops.Identity(x).shape for x in (1, [1], (1, 1))] == [[], [1], [2]]
+        assert [int(fg.range(20)[index]) for index in (0, 1, -1, 12)] == [0, 1, 19, 12]
+        with pytest.raises(fg.errors.InvalidArgumentError, match=__file__):
+            X[4]
+
+
+def test_a_plan_checks_each_variable_by_its_own_type():
+    floats, integers = fg.Variable([1.0]), fg.Variable([1])
+    for _ in range(3):
+        assert fg.raw_ops.ReadVariableOp(floats.handle, dtype=fg.float32).numpy() == [1]
+        with pytest.raises(fg.errors.InvalidArgumentError):
+            fg.raw_ops.ReadVariableOp(integers.handle, dtype=fg.float32)
 
 
 @pytest.fixture(scope="module")
