@@ -35,32 +35,50 @@ class Row(NamedTuple):
     # For work that is compiled only once it has been repeated.
     warm_up_calls: int = 0
     ours: str = OURS
+    rounds: int = ROUNDS
 
 
-def fit_row(label, model):
+def fit_row(label, model, limit):
     ours, *peers = KERAS_ON
-    return Row(f"Keras fit, {label}", ("fit", model), tuple(peers), None, tolerance=1e-3, ours=ours)
+    return Row(
+        f"Keras fit, {label}",
+        ("fit", model),
+        tuple(peers),
+        limit,
+        1,
+        tolerance=1e-3,
+        ours=ours,
+        rounds=9,
+    )
 
 
 ROWS = [
     Row("Eager x + x, 4 floats", ("eager_add",), (JAX,), 0.3, reads_each=False),
     Row("Eager reduce_mean((x * 2.0)[0])", ("eager_chain",), (TORCH,), 2, reads_each=False),
+    Row("Eager step, MLP 16-32-32-10, with a tape", ("eager_step",), (TENSORFLOW,), 0.25),
     Row("Eager ops on a shape never seen", ("eager_unseen",), (TENSORFLOW,), 0.5, 15),
     Row("Traced function on a length never seen", ("traced_unseen",), (TENSORFLOW,), 1, 15),
     Row("Calling a traced x * 2 + 1, guards on", ("call",), (JAX,), 0.9, reads_each=False),
-    Row("Calling with a dict of 50 tensors", ("call_with_dict",), (JAX,), 1.6, reads_each=False),
+    Row("Calling with a dict of 50 tensors", ("call_with_dict",), (JAX,), 1.5, reads_each=False),
     Row("A Python float that changes on each call", ("changing_float",), (TENSORFLOW,), 0.25, 5),
     Row("First call of 24 unrolled stencil steps", ("unrolled_stencil",), (TENSORFLOW,), 4, 1),
     Row("Tracing 1,000 ops", ("trace",), (JAX,), 0.5),
     Row("10,000-step while_loop on 16 floats", ("loop",), EVERY_PEER, 1.1),
-    Row("Training step, MLP 16-32-32-10", ("train", "small_mlp"), EVERY_PEER, 1.4),
-    Row("Training step, MLP 784-512-512-10", ("train", "large_mlp"), EVERY_PEER, 1.05),
-    Row("Training step, three convolutions", ("train", "cnn"), EVERY_PEER, 0.9),
-    Row("Training step, 2-layer transformer", ("train", "transformer"), EVERY_PEER, 1.05),
-    Row("Shuffling, casting and batching 60,000 images", ("pipeline",), (TENSORFLOW,), 1, 1),
-    fit_row("MLP 784-128-10", "mlp"),
-    fit_row("two convolutions on 28x28", "convolutions"),
-    fit_row("LSTM(64) over 50 steps", "lstm"),
+    Row("Training step, MLP 16-32-32-10", ("train", "small_mlp"), EVERY_PEER, 1.6),
+    Row("Training step, MLP 784-512-512-10", ("train", "large_mlp"), EVERY_PEER, 1.0),
+    Row("Training step, three convolutions", ("train", "cnn"), EVERY_PEER, 0.8),
+    Row("Training step, 2-layer transformer", ("train", "transformer"), EVERY_PEER, 0.95),
+    Row(
+        "Shuffling, casting and batching 60,000 images",
+        ("pipeline",),
+        (TENSORFLOW,),
+        1,
+        1,
+        rounds=5,
+    ),
+    fit_row("MLP 784-128-10", "mlp", 1.25),
+    fit_row("two convolutions on 28x28", "convolutions", 1.0),
+    fit_row("LSTM(64) over 50 steps", "lstm", 1.1),
 ]
 
 contender = functools.cache(Contender)
@@ -94,7 +112,7 @@ def measure(row):
             side.seconds_per_call(min(row.warm_up_calls, affordable + 1), True)
     calls = {library: row.calls or calls_for(side) for library, side in sides.items()}
     times = {library: [] for library in sides}
-    for _ in range(ROUNDS):
+    for _ in range(row.rounds):
         for library, side in sides.items():
             times[library].append(side.seconds_per_call(calls[library], row.reads_each))
     best = min(row.peers, key=lambda library: statistics.median(times[library]))

@@ -5,7 +5,7 @@ import numpy as np
 from keras import layers
 from workloads import data
 
-BATCH, STEPS = 32, 100
+BATCH = 32
 
 
 def _convolutions():
@@ -16,11 +16,11 @@ def _convolutions():
     return [*blocks[0], layers.BatchNormalization(), *blocks[1], layers.Flatten()]
 
 
-# For each model: the shape of an example, and what makes its hidden layers.
+# For each model: the shape of an example, the steps in an epoch, and what makes its hidden layers.
 MODELS = {
-    "mlp": ((784,), lambda: [layers.Dense(128, "relu")]),
-    "convolutions": ((28, 28, 1), _convolutions),
-    "lstm": ((50, 16), lambda: [layers.LSTM(64)]),
+    "mlp": ((784,), 300, lambda: [layers.Dense(128, "relu")]),
+    "convolutions": ((28, 28, 1), 50, _convolutions),
+    "lstm": ((50, 16), 50, lambda: [layers.LSTM(64)]),
 }
 
 
@@ -29,7 +29,7 @@ class Workloads:
         return result
 
     def fit(self, name):
-        shape, hidden = MODELS[name]
+        shape, steps, hidden = MODELS[name]
         model = keras.Sequential([keras.Input(shape), *hidden(), layers.Dense(10, "softmax")])
         # Each backend has its own random numbers.
         rng = np.random.default_rng(0)
@@ -37,5 +37,5 @@ class Workloads:
             kernel.assign(rng.normal(size=tuple(kernel.shape)).astype(np.float32) * 0.03)
         optimizer = keras.optimizers.Adam(data.RATE)
         model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
-        x, y = data.batch(BATCH * STEPS, *shape)
+        x, y = data.batch(BATCH * steps, *shape)
         return lambda: model.fit(x, y, BATCH, shuffle=False, verbose=0).history["loss"]

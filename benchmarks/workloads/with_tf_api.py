@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,7 @@ class Workloads:
     def changing_float(self):
         """A training step whose learning rate is an argument."""
         weights, x, labels = self._mlp_on([16, 32, 32, 10], 32)
+        warnings.filterwarnings("ignore", ".*was traced again")
         rates = (0.1 * 0.999**count for count in itertools.count())
         step = self.function(lambda x, labels, rate: self._descend(weights, x, labels, rate))
         return lambda: step(x, labels, next(rates))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import inspect
+from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -41,12 +44,29 @@ def _rewritten(code: CodeType) -> CodeType | None:
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         return None
     try:
-        if (source := source_of(code)) is None:
-            return None
-        Rewriter(source.tree, source.class_name).rewrite()
-        return _linked(source.compile())
+        with _without_collections():
+            return _from_source(code)
     except (SyntaxError, RecursionError):  # The text has changed, or is now nested too deeply.
         return None
+
+
+def _from_source(code: CodeType) -> CodeType | None:
+    if (source := source_of(code)) is None:
+        return None
+    Rewriter(source.tree, source.class_name).rewrite()
+    return _linked(source.compile())
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Syntax trees are soon freed, but are so large that they set off scans of the whole heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _linked(code: CodeType) -> CodeType:

@@ -21,25 +21,24 @@ def statements(template: str, at: ast.AST, **parts: Any) -> list[Any]:
 
     A part is an expression or a block. Each `lambda:` is marked as a mere part of its function.
     """
-    place = _header_of(at)
+    return _filled(_parsed(template), parts, _header_of(at))  # type: ignore[no-any-return]
 
-    def filled(node: Any) -> Any:
-        kind = type(node)
-        if kind is list:
-            return [
-                x for item in map(filled, node) for x in (item if type(item) is list else [item])
-            ]
-        if not isinstance(node, ast.AST) or not node._fields:
-            return node
-        name = getattr(node.value if kind is ast.Expr else node, "id", None)  # type: ignore[attr-defined]
-        if name in parts:
-            return parts[name]
-        if kind is ast.Name and name == "RUNTIME":
-            return ast.Constant(RUNTIME, **place)
-        fields = [filled(getattr(node, field, None)) for field in node._fields]
-        return kind(*fields, **place) if node._attributes else kind(*fields)
 
-    return filled(_parsed(template))  # type: ignore[no-any-return]
+def _filled(node: Any, parts: dict[str, Any], place: dict[str, Any]) -> Any:
+    """A copy of a template's node, or of a list of them."""
+    kind = type(node)
+    if kind is list:
+        items = [_filled(item, parts, place) for item in node]
+        return [x for item in items for x in (item if type(item) is list else [item])]
+    if not getattr(node, "_fields", None):
+        return node
+    name = getattr(node.value if kind is ast.Expr else node, "id", None)
+    if name in parts:
+        return parts[name]
+    if kind is ast.Name and name == "RUNTIME":
+        return ast.Constant(RUNTIME, **place)
+    fields = [_filled(getattr(node, field, None), parts, place) for field in node._fields]
+    return kind(*fields, **place) if node._attributes else kind(*fields)
 
 
 @functools.lru_cache(maxsize=512)

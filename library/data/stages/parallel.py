@@ -31,7 +31,8 @@ _PREFETCHED = 4
 # Or so many, made in bursts, if they are small: waking a thread costs more than making one.
 _PREFETCHED_IF_SMALL = 32
 _SMALL_ELEMENT = 1 << 16
-# How often a thread that waits looks whether its own work has been called off.
+# How often a thread that waits looks whether its own work has been called off, or a signal has
+# gone to another thread.
 _POLL_SECONDS = 0.1
 _PENDING = object()
 
@@ -102,7 +103,7 @@ class _Workers:
     def _wait(self, is_ready: Callable[[], Any]) -> None:
         while not is_ready():
             stop_if_cancelled()
-            self._changed.wait(_POLL_SECONDS if thread.cancellation else None)
+            self._changed.wait(_POLL_SECONDS)
 
     def _serve(self, context: Any) -> None:
         with thread_state.changed(context=context, cancellation=self._cancellation):

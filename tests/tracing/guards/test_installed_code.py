@@ -67,7 +67,7 @@ CHANGES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore::funcgraph.RetracingWarning")
+@pytest.mark.filterwarnings("ignore:.*was traced again")
 @pytest.mark.parametrize("how", CALLS)
 def test_each_change_to_what_ran_is_seen(package, how):
     layer, call = package.Layer(), CALLS[how]
