@@ -31,7 +31,9 @@ def user_location() -> Location | None:
         ours = _is_our_file.get(code.co_filename)
         if ours is None:
             package = str(frame.f_globals.get("__package__") or frame.f_globals.get("__name__"))
-            ours = _is_our_file[code.co_filename] = package.partition(".")[0] in _OUR_PACKAGES
+            ours = package.partition(".")[0] in _OUR_PACKAGES
+            if code.co_filename != "<string>":  # Our dataclasses share that with the user's `exec`.
+                _is_our_file[code.co_filename] = ours
         if not ours:
             return _shared_location(code.co_filename, frame.f_lineno, code.co_name)
         frame = frame.f_back
