@@ -10,7 +10,7 @@ import numpy as np
 
 from ...executor.core.conversion import has_tensor_protocol
 from ...executor.core.operators import Operand
-from ...executor.core.tensor import Tensor
+from ...executor.core.tensor import LocalTensor, Tensor
 from ...executor.eager.variable import Variable
 from ...graph.errors import UnimplementedError
 from ..environment.settings import write_setting
@@ -43,7 +43,7 @@ _OPERATORS: dict[str, Method] = {
     "__eq__": lambda x, y: _USUAL[Operand, "__eq__"](*promote(x, y)),
     "__ne__": lambda x, y: _USUAL[Operand, "__ne__"](*promote(x, y)),
 }
-_SUBSCRIPTS = [(Operand, "__getitem__"), (Variable, "__getitem__")]
+_SUBSCRIPTS = [(owner, "__getitem__") for owner in (Operand, LocalTensor, Variable)]
 _USUAL: dict[tuple[type, str], Method] = {
     (owner, name): getattr(owner, name)
     for owner, name in [*_SUBSCRIPTS, *((Operand, name) for name in _OPERATORS)]

@@ -7,6 +7,7 @@ import pytest
 
 import funcgraph as fg
 from funcgraph.executor.core.operators import Operand
+from funcgraph.executor.core.tensor import LocalTensor
 from support.compare import assert_same
 
 tnp = fg.experimental.numpy
@@ -16,7 +17,7 @@ CUBE = np.arange(24.0).reshape(2, 3, 4)
 @pytest.fixture(autouse=True)
 def numpy_behavior():
     """A program cannot switch it off again, but the other tests need that."""
-    before = {owner: dict(vars(owner)) for owner in (Operand, fg.Tensor, fg.Variable)}
+    before = {owner: dict(vars(owner)) for owner in (Operand, fg.Tensor, LocalTensor, fg.Variable)}
     tnp.experimental_enable_numpy_behavior()
     yield
     tnp.experimental_enable_numpy_behavior(prefer_float32=False)
