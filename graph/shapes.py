@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -100,6 +101,10 @@ class Shape:
         if self.dims is None or self.rank != other.rank:
             return UNKNOWN
         return Shape(a if a == b else None for a, b in zip(self, other, strict=True))
+
+    def most_specific_common_supertype(self, others: Iterable[Any]) -> Shape:
+        """`most_specific_compatible_shape` of this and all the others."""
+        return functools.reduce(Shape.most_specific_compatible_shape, others, self)
 
     def concatenate(self, other: Any) -> Shape:
         """These sizes, and then those of `other`."""

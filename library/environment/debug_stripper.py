@@ -15,7 +15,8 @@ def strip_debugging(graph: Graph) -> Graph:
 
     def rule(editor: Editor, node: Node) -> Sequence[Value] | Value | None:
         if isinstance(node.op, CheckNumerics):
-            return editor.add("Identity", node.inputs[0])
+            unchecked: Value = editor.add("Identity", node.inputs[0])
+            return unchecked
         return [] if isinstance(node.op, PrintV2) else None
 
     return rewrite(graph, rule)

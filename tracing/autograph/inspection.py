@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import inspect
 from collections.abc import Callable
@@ -17,10 +18,29 @@ from .mode import converting
 from .runtime import converted
 
 
+class Feature(enum.Enum):
+    """TensorFlow's optional conversions. Python's meaning is kept with or without them."""
+
+    ALL = "ALL"
+    ASSERT_STATEMENTS = "ASSERT_STATEMENTS"
+    AUTO_CONTROL_DEPS = "AUTO_CONTROL_DEPS"
+    BUILTIN_FUNCTIONS = "BUILTIN_FUNCTIONS"
+    EQUALITY_OPERATORS = "EQUALITY_OPERATORS"
+    LISTS = "LISTS"
+    NAME_SCOPES = "NAME_SCOPES"
+
+
+def check_features(features: Any) -> None:
+    several = features if isinstance(features, tuple | list | set | frozenset) else [features]
+    if not all(isinstance(x, Feature | None) for x in several):
+        raise TypeError(f"Expected members of fg.autograph.experimental.Feature, not {features!r}.")
+
+
 def _check_options(recursive: bool, features: Any) -> None:
-    if not recursive or features:
+    check_features(features)
+    if not recursive:
         raise UnimplementedError(
-            "Conversion always takes in a function's callees, and has no optional features. "
+            "Conversion always takes in a function's callees. "
             "To leave out a callee, decorate it with fg.autograph.experimental.do_not_convert."
         )
 

@@ -14,6 +14,7 @@ from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.core.composite import Composite
 from ...executor.core.tensor import LocalTensor
 from ...graph.errors import UnimplementedError
+from ..autograph.inspection import check_features
 from ..core import call_cache, engines
 from ..core.call_cache import CachingCallable, CallCache, TensorCall
 from ..core.concrete import ConcreteFunction, conform, with_values
@@ -36,6 +37,7 @@ from .trace_cache import Key, TraceCache, shapes_in
 from .tracer import Tracer
 
 _spec_of = operator.attrgetter("spec")
+_DUMP_OF_STAGE = {"stablehlo": "stablehlo", "hlo": "hlo", "optimized_hlo": "hlo"}
 _HINTS = ("api_implements", "api_preferred_device", "go_backwards", "time_major")
 
 
@@ -189,6 +191,17 @@ class Function(CachingCallable):
         """The type of each trace that is up to date."""
         traces = [trace for _, trace in uses_of(self) if trace is not None]
         return "\n\n".join(trace.pretty_printed_signature(verbose) for trace in traces)
+
+    def experimental_get_compiler_ir(self, *args: Any, **kwargs: Any) -> Callable[..., str]:
+        """A function from a stage to the compiled code for these arguments, as text."""
+        concrete = self.get_concrete_function(*args, **kwargs)
+
+        def compiler_ir(stage: str = "hlo") -> str:
+            if stage not in _DUMP_OF_STAGE:
+                raise ValueError(f"stage must be one of {list(_DUMP_OF_STAGE)}, not {stage!r}.")
+            return concrete.dump(_DUMP_OF_STAGE[stage])
+
+        return compiler_ir
 
     def experimental_get_tracing_count(self) -> int:
         """How many times the Python function has been traced."""
@@ -400,11 +413,9 @@ def function(
         reduce_retracing: on a retrace, leave unknown the sizes that have varied.
         experimental_relax_shapes, experimental_compile: older names of the last two.
     """
-    if experimental_implements or experimental_autograph_options:
-        raise UnimplementedError(
-            "fg.function supports neither experimental_implements nor "
-            "experimental_autograph_options."
-        )
+    if experimental_implements:
+        raise UnimplementedError("fg.function does not support experimental_implements.")
+    check_features(experimental_autograph_options)
     _take_hints(experimental_attributes or {})
     jit_compile = experimental_compile if jit_compile is None else jit_compile
     reduce_retracing = bool(reduce_retracing or experimental_relax_shapes)

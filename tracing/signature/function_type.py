@@ -45,6 +45,10 @@ def _constraint(structure: Any) -> Any:
     return nest.map_structure(of_leaf, nest.with_specs(structure), expand=False)
 
 
+def _tensor_specs(constraint: Any) -> list[TypeSpec]:
+    return [x for x in nest.flatten(constraint) if isinstance(x, TypeSpec)]
+
+
 class FunctionType(inspect.Signature):
     """A Python signature, with the specs of what a function takes, returns and has captured."""
 
@@ -79,6 +83,17 @@ class FunctionType(inspect.Signature):
     def output(self) -> Any:
         """The structure of specs that it returns."""
         return None if self.return_annotation is self.empty else self.return_annotation
+
+    @property
+    def flat_inputs(self) -> list[TypeSpec]:
+        """The spec of each tensor that it takes."""
+        parameters: Any = self.parameters.values()
+        return _tensor_specs([x.type_constraint for x in parameters])
+
+    @property
+    def flat_outputs(self) -> list[TypeSpec]:
+        """The spec of each tensor that it returns."""
+        return _tensor_specs(self.output)
 
     def __repr__(self) -> str:
         parameters: Any = self.parameters.values()

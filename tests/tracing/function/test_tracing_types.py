@@ -81,3 +81,19 @@ def test_a_spec_takes_a_value_to_its_tensors_and_back():
     assert fg.TensorSpec([2]).cast([1, 2], None).dtype == fg.float32
     with pytest.raises(TypeError, match="does not have the spec"):
         fg.TensorSpec([2]).cast([1], None)
+
+
+def test_a_functions_type_lists_its_tensors_and_its_code_has_stages():
+    lists = fg.autograph.experimental.Feature.LISTS
+    traced = fg.function(lambda pair, k: {"y": pair[0] * k}, experimental_autograph_options=lists)
+    pair = fg.TensorSpec([2]), fg.TensorSpec([], fg.int32)
+    found = traced.get_concrete_function(pair, 3.0).function_type
+    assert (found.flat_inputs, found.flat_outputs) == (list(pair), [pair[0]])
+    assert "stablehlo.multiply" in traced.experimental_get_compiler_ir(pair, 3.0)("stablehlo")
+    with pytest.raises(TypeError, match="Feature"):
+        fg.function(abs, experimental_autograph_options="lists")
+
+
+def test_shapes_have_a_common_supertype():
+    shapes = [fg.TensorShape(x) for x in ([1, 2, 3], [4, 2, 3], [1, 2, 5])]
+    assert shapes[0].most_specific_common_supertype(shapes[1:]).as_list() == [None, 2, None]
