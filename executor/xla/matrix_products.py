@@ -16,6 +16,8 @@ from .strict_floats import TREE_WINDOW, is_float_sum
 _SMALL = 4096
 # The most terms that one product with ones adds up.
 _MAX_TERMS = 256
+# So few are better added in the kernel that makes them.
+_FEW_TERMS = 8
 
 # Names for the axes of a product's operands and result, as in Einstein's notation.
 Labels = list[int]
@@ -127,29 +129,34 @@ def _arranged(x: _Labelled, labels: Labels, dims: Sequence[int]) -> Any:
     value, order = x.value, [x.labels.index(label) for label in labels]
     moved = [axis for axis in order if value.type.shape[axis] != 1]
     if moved != sorted(moved):
-        value = dialect("stablehlo").transpose(value, order)
+        # Without the further axis XLA would fold it into the product, which then runs on one core.
+        value = _reshaped(value, [1, *value.type.shape])
+        value = dialect("stablehlo").transpose(value, [0, *(axis + 1 for axis in order)])
     return _reshaped(value, dims)
 
 
 def sum_by_products(module: Any) -> None:
     """Begin each long sum over first or last axes with a product, by a vector of ones.
 
-    XLA's tree of partial sums adds one element at a time, and takes 3 to 20 times as long.
+    XLA's own sums add one element at a time, and take 3 to 20 times as long.
     """
     ir = load_mlir().ir
     for operation in filter(is_float_sum, operations_in(module)):
         x, axes = operation.operands[0], sorted(operation.attributes["dimensions"])
         shape = x.type.shape
-        if _float_count(x) < _SMALL or all(shape[axis] <= TREE_WINDOW for axis in axes):
-            continue
         kept = [axis for axis, size in enumerate(shape) if axis not in axes and size > 1]
         summed = [axis for axis in axes if shape[axis] > 1]
-        are_last = not kept or kept[-1] < summed[0]
-        if not (are_last or summed[-1] < kept[0]):
+        if _float_count(x) < _SMALL or not summed:
             continue
-        terms = math.prod(shape[axis] for axis in summed)
+        terms, are_last = (
+            math.prod(shape[axis] for axis in summed),
+            not kept or kept[-1] < summed[0],
+        )
+        few = TREE_WINDOW if are_last else _FEW_TERMS
+        if terms <= few or not (are_last or summed[-1] < kept[0]):
+            continue
         with ir.InsertionPoint(operation):
-            while terms > TREE_WINDOW and (run := _longest_run(terms)):
+            while terms > few and (run := _longest_run(terms)):
                 x, terms = _partial_sums(x, run, are_last), terms // run
             sizes = operation.result.type.shape
             operation.operands[0] = _reshaped(x, [*sizes, terms] if are_last else [terms, *sizes])
@@ -157,7 +164,7 @@ def sum_by_products(module: Any) -> None:
 
 
 def _longest_run(terms: int) -> int | None:
-    return next((run for run in range(_MAX_TERMS, TREE_WINDOW // 2, -1) if terms % run == 0), None)
+    return next((run for run in range(_MAX_TERMS, _FEW_TERMS, -1) if terms % run == 0), None)
 
 
 def _partial_sums(x: Any, run: int, are_last: bool) -> Any:
