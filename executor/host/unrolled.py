@@ -25,6 +25,7 @@ RUNS_BEFORE_UNROLLING = 50
 # Python's compiler is slow on longer functions.
 MAX_NODES = 2_000
 _MAX_SHAPES_PER_NODE = 256
+_NUMPY = Namespace()
 
 
 class Unrolled:
@@ -100,10 +101,15 @@ class _Writer:
             return
         yield from self._shape_check(node, _listed(inputs))
         operands = ", ".join(x if isinstance(x, str) else _listed(x) for x in op.group(inputs))
-        if op.checked:
+        if op.checked and type(op).check is not Op.check:
             yield f"{self._global(op.check)}(xp, {operands})"
         targets = outputs[0] if op.returns_bare else _listed(outputs)
-        yield f"{targets} = {self._global(op.kernel)}(xp, {operands})"
+        others = [x.node.op.attrs["value"] for x in node.inputs[1:] if is_constant(x.node)]
+        decodes = type(op).kernel_for is not Op.kernel_for and len(others) == len(inputs) - 1
+        if decodes and not node.is_bound_to_fail:
+            yield f"{targets} = {self._global(op.kernel_for(_NUMPY, *others))}({inputs[0]})"
+        else:
+            yield f"{targets} = {self._global(op.kernel)}(xp, {operands})"
         for name, dtype in zip(outputs, op.output_dtypes, strict=True):
             wanted = self._global(dtype.numpy)
             yield f"if type({name}) is not ndarray or {name}.dtype is not {wanted}:"

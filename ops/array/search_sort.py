@@ -130,7 +130,10 @@ class Where(NoGradient):
         return Shape([None, x.with_rank_at_least(1).rank])
 
     def kernel(self, xp: Namespace, x: Array) -> Array:
-        return np.argwhere(x)
+        if x.ndim == 1 or not x.size:
+            return np.argwhere(x)
+        # NumPy searches a vector many times faster than a matrix.
+        return np.array(np.unravel_index(np.flatnonzero(x), x.shape)).T
 
 
 @register_op(inputs={"input": "T", "n": "int32"}, outputs={"values": "T"}, T=REALS)

@@ -11,6 +11,9 @@ from ..core.base import Array, Namespace, NoGradient, Op, Shape, TensorType, reg
 from ..core.sparse_components import VECTOR
 from .search_sort import DATA_DEPENDENT, sortable
 
+# So few elements are looked up one by one sooner than they are sorted.
+_FEW = 256
+
 
 class _Picks(Op):
     out_idx: DType = dtypes.int32
@@ -42,6 +45,10 @@ class Unique(_Picks):
         return [VECTOR, x.with_rank(1)]
 
     def kernel(self, xp: Namespace, x: Array) -> list[Array]:
+        if x.dtype.kind in "iu" and x.size <= _FEW:
+            places: dict[int, int] = {}
+            groups = [places.setdefault(element, len(places)) for element in x.tolist()]
+            return [np.array(list(places), x.dtype), np.array(groups, int)]
         _, firsts, groups = np.unique(sortable(x), True, True, equal_nan=False)
         order = np.argsort(firsts)
         return [x[firsts[order]], np.argsort(order)[groups]]
