@@ -19,7 +19,7 @@ from timing import report, report_ratio, seconds_per_call
 HERE = Path(__file__).resolve().parent
 CASES = HERE.parent / "build" / "deployed"
 OPENVINO = "OpenVINO"
-ROUNDS, ROUND_SECONDS, STARTS = 15, 0.1, 3
+ROUNDS, ROUND_SECONDS, STARTS = 11, 0.1, 2
 # Enough for each library to have settled on its code.
 WARM_UP_CALLS = 10
 

@@ -10,12 +10,15 @@ import contextlib
 import functools
 import hashlib
 import importlib
+import io
 import itertools
 import os
 import pickle
 import platform
 from typing import Any
 
+from ...ops.core.namespace import Namespace
+from ...ops.lists.packed_value import PackedList
 from ..core import cost_model, jax_internals
 from ..core.jax_runtime import cpu, load_jax
 from ..stablehlo.mlir_utils import operations_in, run_pass
@@ -40,8 +43,9 @@ def use_disk_cache(lowered: Any) -> None:
 def store(graph_key: bytes, compiled: Any, notes: Any) -> None:
     """Keep a new `jax.stages.Compiled`. One that came from disk would be stored without code."""
     with contextlib.suppress(load_jax().errors.JaxRuntimeError):
-        entry = pickle.dumps((_serializer().serialize(compiled), notes))
-        write_entry(cache_path(), _entry_key(graph_key), entry)
+        entry = io.BytesIO()
+        _Pickler(entry).dump((_serializer().serialize(compiled), notes))
+        write_entry(cache_path(), _entry_key(graph_key), entry.getvalue())
 
 
 def load(graph_key: bytes) -> tuple[Any, Any] | None:
@@ -51,6 +55,15 @@ def load(graph_key: bytes) -> tuple[Any, Any] | None:
             code, notes = pickle.loads(entry)  # It is trusted as the machine code in it is.
             return _serializer().deserialize_and_load(*code, cpu().client, [cpu()]), notes
     return None
+
+
+class _Pickler(pickle.Pickler):
+    """The notes have the form of each list that is returned."""
+
+    def reducer_override(self, x: Any) -> Any:
+        if type(x) is PackedList:
+            return PackedList, (x.layout, x.rows, x.length)
+        return (Namespace, ()) if type(x) is Namespace else NotImplemented
 
 
 def _serializer() -> Any:

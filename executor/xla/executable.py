@@ -33,8 +33,8 @@ from .lowering import Check, Lowering, Opaque, TracedVariable
 from .reservations import Reservation, WrongGuess
 
 _HELD_BY_CALLER = (TracedVariable, StackedList)
-# What lowering finds out and calls need, if there are no guesses and no lists to pass.
-_NOTES = ("_written", "_given", "_has_status", "_donates_all", "may_spin")
+# What lowering finds out and calls need, if there are no guesses.
+_NOTES = ("_written", "_given", "_list_arrays", "_has_status", "_donates_all", "may_spin")
 
 
 def handle_positions(graph: Graph) -> list[int]:
@@ -148,12 +148,14 @@ class Executable:
     def _key_on_disk(
         self, arguments: Sequence[Any], cells: Sequence[Cell], static: Collection[int]
     ) -> bytes | None:
-        graph, _, expected = self._source
-        if expected or self._fed_lists or graph.needs_group or observers.is_dumping():
+        graph, inputs, expected = self._source
+        if expected or graph.needs_group or observers.is_dumping() or not disk_cache.is_on():
             return None
         given = [np.asarray(x) if i in static else x.shape for i, x in enumerate(arguments)]
         held = [(cell.spec, cells.index(cell)) for cell in cells]
-        return graph_key(graph, (given, held, expected)) if disk_cache.is_on() else None
+        fed = [(x.shape, x.dtype.name) for x in inputs]
+        lists = list(map(list_passing.layout_key, arguments))
+        return graph_key(graph, (given, held, fed, lists, expected))
 
     def _tracer(self, arguments: Sequence[Any], cells: Sequence[Cell]) -> Callable[..., list[Any]]:
         graph, _, expected = self._source
@@ -176,8 +178,7 @@ class Executable:
         return function.lower(*inputs)
 
     def _compile(self, lowered: Any, key: bytes | None) -> None:
-        gives_lists = any(type(given) is PackedList for _, given in self._given)
-        if key is None or self.has_guesses or gives_lists or jax_internals.calls_back(lowered):
+        if key is None or self.has_guesses or jax_internals.calls_back(lowered):
             disk_cache.use_disk_cache(lowered)
             self._compiled = compile_strictly(lowered)
         else:

@@ -19,12 +19,13 @@ import numpy as np
 from ...graph.ir import Graph
 from ...graph.shapes import Shape
 from ...graph.types import TensorType
+from ...ops.control.control_flow import While
 from ..core import cost_model
 from ..core.jax_runtime import load_jax
 from ..host import pass_manager
 from .compiler import COMPILER_OPTIONS
 
-# A smaller graph is lowered in less time than it takes to read our source.
+# A smaller graph is lowered in less time than it takes to read our source, unless it has a loop.
 MIN_NODES = 64
 _LAYERS = ("graph", "ops", "executor")
 _LIBRARIES = ("jax", "jaxlib", "ml_dtypes", "numpy", "opt_einsum", "scipy")
@@ -35,7 +36,8 @@ _BEFORE_IMPORT = time.time() - 10
 
 def graph_key(graph: Graph, inputs: Any) -> bytes | None:
     """A digest, or None if there can be none or it would not pay. `inputs` is plain data."""
-    if graph.size < MIN_NODES or pass_manager.current is not pass_manager.BUILT_IN:
+    is_small = graph.size < MIN_NODES and not any(type(x.op) is While for x in graph.all_nodes())
+    if is_small or pass_manager.current is not pass_manager.BUILT_IN:
         return None
     # An op or an engine of the user's is code that the key could not cover.
     modules = {type(node.op).__module__ for node in graph.all_nodes()}

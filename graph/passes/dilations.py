@@ -13,13 +13,14 @@ from ..ir import Graph, Node, Value
 from .rewriter import Editor, rewrite
 
 _CONVOLUTIONS = ("Conv2D", "DepthwiseConv2dNative")
+_OUTERMOST = _START, _END = "SpaceToBatchND", "BatchToSpaceND"
 _PLAIN = {"strides": (1,) * 4, "dilations": (1,) * 4, "padding": "VALID", "data_format": "NHWC"}
 # Where a signal gains a height of 1, to be convolved as an image.
 _HEIGHT = ([1], [-3])
 
 
 def undo_space_to_batch(graph: Graph) -> Graph:
-    ends = [node for node in graph.nodes if node.op.name == "BatchToSpaceND"]
+    ends = [node for node in graph.nodes if node.op.name == _END]
     if not ends:
         return graph
     uses = collections.Counter([*graph.outputs, *(x for node in graph.nodes for x in node.inputs)])
@@ -36,8 +37,7 @@ def undo_space_to_batch(graph: Graph) -> Graph:
             return None
         if op.name in _CONVOLUTIONS:
             return [editor.add(op.name, *node.inputs, **op.attrs | changes[node.name])]
-        is_end = op.name in ("SpaceToBatchND", "BatchToSpaceND")
-        return [node.inputs[0] if is_end else editor.add(op, *node.inputs)]
+        return [node.inputs[0] if op.name in _OUTERMOST else editor.add(op, *node.inputs)]
 
     return rewrite(graph, rule) if changes else graph
 
@@ -45,7 +45,7 @@ def undo_space_to_batch(graph: Graph) -> Graph:
 def _chain(end: Node) -> list[Node] | None:
     """The nodes from a SpaceToBatchND to this one, if they only convolve."""
     chain = [end]
-    while chain[0].op.name != "SpaceToBatchND" and chain[0].inputs and len(chain) < 5:
+    while chain[0].op.name != _START and chain[0].inputs and len(chain) < 5:
         chain.insert(0, chain[0].inputs[0].node)
     match [node.op.name for node in chain]:
         case ["SpaceToBatchND", name, _] if name in _CONVOLUTIONS:

@@ -101,6 +101,18 @@ def test_a_graph_that_is_found_is_not_lowered_and_behaves_alike(lowerings):
     assert len(lowerings) == 1
 
 
+def test_so_does_one_that_takes_and_gives_lists(lowerings):
+    def squares(text):
+        numbers = fg.strings.to_number(fg.strings.split(text))
+        return fg.map_fn(lambda x: x * x, numbers)
+
+    counts = []
+    for _ in range(2):
+        assert anew(squares, fg.constant("1 2 3")).numpy().tolist() == [1, 4, 9]
+        counts.append(len(lowerings))
+    assert counts[0] == counts[1] > 0
+
+
 def test_a_graphs_key_covers_all_that_lowering_reads(lowerings, monkeypatch):
     def lowers(expected, function=lambda x: x - 1.0, x=(3.0,)):
         lowerings.clear()
