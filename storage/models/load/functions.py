@@ -9,7 +9,7 @@ from typing import Any
 
 from ....executor.composite.tensor_spec import TensorSpec
 from ....executor.core.tensor import LocalTensor, Tensor
-from ....executor.runtime.graph_function import GraphFunction, GraphView
+from ....executor.runtime.graph_function import GraphFunction
 from ....graph.calls import call_op
 from ....graph.errors import OpError, UnimplementedError, error_for
 from ....graph.ir import Graph
@@ -17,25 +17,13 @@ from ....graph.locations import user_location
 from ....graph.serde.tensors import array_from_proto
 from ....protos.tensor_pb2 import TensorProto
 from ....tracing.core.call_cache import FlatFunction
-from ....tracing.core.concrete import ConcreteFunction, conform, spec_of, unflattener
+from ....tracing.core.concrete import ConcreteFunction, conform, unflattener
 from ....tracing.signature import nest
 from ....tracing.signature.function_type import FunctionType
 from ..structures import OpaqueSpec
 from .matching import Pattern, keyword_signature
 from .reach import Reached
 from .stored_model import StoredModel
-
-
-class LoadedGraphView(GraphView):
-    """A function's graph, as users see it."""
-
-    def get_tensor_by_name(self, name: str) -> TensorSpec:
-        """The dtype and shape of the tensor that is named like "node:0"."""
-        graph = self._graph
-        for value in (*graph.parameters, *(v for node in graph.nodes for v in node.outputs)):
-            if name == f"{value.node.name}:{value.index}":
-                return spec_of(value)
-        raise KeyError(f"The graph of {graph.name} has no tensor named {name!r}.")
 
 
 class LoadedFunction(ConcreteFunction):
@@ -128,10 +116,6 @@ class LoadedFunction(ConcreteFunction):
             keys = sorted(outputs)
             return lambda tensors: dict(zip(keys, tensors, strict=True))
         return unflattener(outputs)
-
-    @property
-    def graph(self) -> LoadedGraphView:
-        return LoadedGraphView(self.body)
 
     @property
     def function_type(self) -> FunctionType:
