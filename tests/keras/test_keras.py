@@ -5,6 +5,7 @@ import pytest
 from support.keras_programs import assert_same_outcomes, outcomes
 
 QUICK = ["training/arrays", "training/steps_per_execution", "freezing/*", "files/write/export"]
+QUICK += ["idioms/a_*"]
 
 
 def _compare(folder, *patterns):
@@ -16,7 +17,7 @@ def test_a_model_trains_and_exports_as_on_tensorflow(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("program", ["training", "every_layer", "every_op", "objectives"])
+@pytest.mark.parametrize("program", ["training", "idioms", "every_layer", "every_op", "objectives"])
 def test_each_case_gives_tensorflows_numbers(tmp_path, program):
     _compare(tmp_path, f"{program}/*")
 

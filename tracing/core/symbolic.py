@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from ...executor.core.tensor import EagerTensor, Tensor
 from ...graph.errors import InaccessibleTensorError, OperatorNotAllowedInGraphError
@@ -20,10 +20,21 @@ class NoValueError(OperatorNotAllowedInGraphError, AttributeError):
     """A symbolic tensor has no `numpy` method."""
 
 
+class Operation(NamedTuple):
+    """What computed a tensor. Keras finds the logits behind a softmax by it."""
+
+    name: str
+    type: str
+    # The tensors themselves, since tapes know them by their identity.
+    inputs: tuple[Tensor, ...]
+
+
 class SymbolicTensor(Tensor):
     """Has a dtype and perhaps a shape, and gets a value each time its function is called."""
 
-    __slots__ = ("trace", "value")
+    __slots__ = ("op", "trace", "value")
+    # Only the result of an op has it.
+    op: Operation
 
     def __init__(self, trace: TracingContext, value: Value) -> None:
         self.trace = trace

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import funcgraph as fg
+from funcgraph._tensorflow.private import keras_attributes
 from funcgraph.storage.checkpoints.objects import STATEFUL
 from funcgraph.storage.models.save.objects import SAVED
 from funcgraph.storage.models.save.signatures import DEFAULT_SIGNATURE
@@ -46,6 +47,10 @@ def _exceptions(owner: Any) -> _Exceptions:
 
 class AutoTrackable(module.Trackable):
     """Saves the attributes that TensorFlow would, and does not look into plain objects."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        keras_attributes.prepare(cls)
 
     @passing_through
     def _track_trackable(self, trackable: Any, name: str, overwrite: bool = False) -> Any:
