@@ -8,7 +8,7 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from ...ops.text.strings import parse_number
 from .dataset import Dataset
 from .handles import scalar
 from .readers import FileDataset
-from .stages.csv import CsvRows
+from .stages.csv import CsvRows, TrimmedRows
 from .stages.files import compression_named
 
 # From the narrowest to the widest.
@@ -32,6 +32,8 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 class CsvDataset(FileDataset):
     """A tuple of scalars for each row. A dtype in place of a default makes its column required."""
+
+    _reader: ClassVar[type[CsvRows]] = CsvRows
 
     def __init__(
         self,
@@ -59,8 +61,9 @@ class CsvDataset(FileDataset):
             convert_to_tensor([] if x is None else x, dtypes.int64)
             for x in (select_cols, exclude_cols)
         )
+        reader = self._reader
         self._read(
-            lambda *values: CsvRows(*values[:-2], *(x.ravel().tolist() for x in values[-2:])),
+            lambda *values: reader(*values[:-2], *(x.ravel().tolist() for x in values[-2:])),
             filenames,
             compression_type,
             None,
@@ -72,6 +75,10 @@ class CsvDataset(FileDataset):
             *columns,
             element_spec=tuple(TensorSpec([], x.dtype) for x in defaults),
         )
+
+
+class _Table(CsvDataset):
+    _reader = TrimmedRows
 
 
 def make_csv_dataset(
@@ -126,7 +133,7 @@ def make_csv_dataset(
     def rows_in(path: Any) -> Dataset:
         selected = None if select_columns is None else chosen
         options = header, field_delim, use_quote_delim, na_value, selected
-        rows = CsvDataset(path, column_defaults, compression_type, None, *options)
+        rows = _Table(path, column_defaults, compression_type, None, *options)
         return rows.ignore_errors() if ignore_errors else rows
 
     def by_name(*columns: Any) -> Any:
@@ -157,12 +164,12 @@ def _names_in(files: Sequence[CsvRows], encoding: str) -> list[str]:
             ) from None
         if any("\0" in name for name in headers[-1]):
             raise ValueError(f"{path} has zero bytes, as UTF-16 does. Save it as UTF-8.")
-        if len(headers[-1]) == 1 and (other := re.search(rb"[,;\t|]", record[0])):
-            if not record[0].startswith(b'"') or record[0].count(b'"') > 2:
-                raise ValueError(
-                    f"{path} has the one column {headers[-1][0]!r}. If that is several, pass "
-                    f"field_delim={other[0].decode()!r}. If it is one, put its name in quotes."
-                )
+        other = re.search(rb"[,;\t|]", record[0])
+        if other and len(headers[-1]) == 1 and not re.fullmatch(rb'"[^"]*"', record[0]):
+            raise ValueError(
+                f"{path} has the one column {headers[-1][0]!r}. If that is several, pass "
+                f"field_delim={other[0].decode()!r}. If it is one, put its name in quotes."
+            )
         if headers[-1] != headers[0]:
             raise ValueError(f"{path} has the columns {headers[-1]}, not {headers[0]}.")
     return headers[0]

@@ -121,3 +121,17 @@ class CsvRows(FileReader):
 
     def problem(self, line: int, text: str) -> InvalidArgumentError:
         return InvalidArgumentError(f"{os.fsdecode(self.path)}, line {line}: {text}.")
+
+
+class TrimmedRows(CsvRows):
+    """Without the rows of bare delimiters that a spreadsheet leaves below its table."""
+
+    def records(self) -> Iterator[Record]:
+        bare: list[Record] = []
+        for record in super().records():
+            if record[0] and not record[0].strip(self.delimiter):
+                bare.append(record)
+                continue
+            yield from bare
+            bare.clear()
+            yield record

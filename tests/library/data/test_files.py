@@ -107,7 +107,7 @@ def test_a_byte_order_mark_is_no_part_of_the_first_column(tmp_path):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_a_text_file_reads_alike_however_it_was_saved(tmp_path, encoding, end):
-    lines = ["", "n,name", "1,é", "", " ", ",", "2,b", ""]
+    lines = ["", "n,name", "1,é", "", " ", ",", "2,b", ",", ""]
     (path := tmp_path / "t.csv").write_text("".join(x + end for x in lines), encoding, newline="")
     assert [x.decode() for x in fg.data.TextLineDataset(path).as_numpy_iterator()] == lines
     rows = fg.data.experimental.make_csv_dataset(path, 9, num_epochs=1, shuffle=False)
@@ -115,7 +115,7 @@ def test_a_text_file_reads_alike_however_it_was_saved(tmp_path, encoding, end):
     assert columns["n"].tolist() == [1, 0, 2]
     assert columns["name"].tolist() == ["é".encode(), b"", b"b"]
     first = fg.data.experimental.CsvDataset(path, [7], header=True, select_cols=[0])
-    assert list(first.as_numpy_iterator()) == [(1,), (7,), (2,)]
+    assert list(first.as_numpy_iterator()) == [(1,), (7,), (2,), (7,)]
 
 
 def test_a_blank_line_in_a_table_of_one_column_lacks_its_value(tmp_path):
