@@ -36,13 +36,14 @@ _BEFORE_IMPORT = time.time() - 10
 
 def graph_key(graph: Graph, inputs: Any) -> bytes | None:
     """A digest, or None if there can be none or it would not pay. `inputs` is plain data."""
-    is_small = graph.size < MIN_NODES and not any(type(x.op) is While for x in graph.all_nodes())
-    if is_small or pass_manager.current is not pass_manager.BUILT_IN:
+    has_loop = any(isinstance(node.op, While) for node in graph.all_nodes())
+    if graph.size < MIN_NODES and not has_loop:
         return None
-    # An op or an engine of the user's is code that the key could not cover.
+    # An op, a pass or an engine of the user's is code that the key could not cover.
     modules = {type(node.op).__module__ for node in graph.all_nodes()}
+    has_passes = pass_manager.current is not pass_manager.BUILT_IN
     has_engine = any(function.finalizer for function in graph.with_callees())
-    if has_engine or not all(name.startswith("funcgraph.") for name in modules):
+    if has_passes or has_engine or not all(name.startswith("funcgraph.") for name in modules):
         return None
     if (source := _source_digest()) is None or _is_mostly_constants(graph):
         return None
