@@ -141,7 +141,7 @@ class Executable:
             else:
                 lowered = self._lower(arguments, cells)
                 show(lowered)
-                self._compile(lowered, key)
+                self._compile_and_keep(lowered, key)
         extras = self._fed_cells or self._written or self._has_status or self._given or self._wide
         self._is_bare = len(self._fed_arguments) == len(inputs) == len(arguments) and not extras
 
@@ -177,7 +177,7 @@ class Executable:
         function = jax.jit(jax.extend.core.jaxpr_as_fun(jaxpr), donate_argnums=donated)
         return function.lower(*inputs)
 
-    def _compile(self, lowered: Any, key: bytes | None) -> None:
+    def _compile_and_keep(self, lowered: Any, key: bytes | None) -> None:
         if key is None or self.has_guesses or jax_internals.calls_back(lowered):
             disk_cache.use_disk_cache(lowered)
             self._compiled = compile_strictly(lowered)
@@ -192,7 +192,7 @@ class Executable:
             with own_settings():
                 load_jax().make_jaxpr(twin._tracer(arguments, cells))(*inputs)
             self._checks = twin._checks
-        return self._checks[status[0] - 1].failure(status[1:])
+        return self._checks[int(status[0]) - 1].failure(status[1:])
 
     def _arrays_of_lists(self, arguments: Sequence[Any]) -> list[Any]:
         return [x for i in self._fed_lists for x in list_passing.arrays_of(arguments[i])]
