@@ -321,7 +321,10 @@ class Variable(Readable, metaclass=VariableType):
         is_eager = is_eager and not isinstance(self.handle, PackedHandle)
         if is_eager and isinstance(self.handle, CustomTensor):
             return f"{text}, value={self.read_value()!r}>"
-        return f"{text}, numpy={self.numpy()!r}>" if is_eager else f"{text}>"
+        if not is_eager:
+            return f"{text}>"
+        value = self.numpy()
+        return f"{text}, numpy={value if isinstance(value, np.generic) else repr(value)!s}>"
 
     def __format__(self, spec: str) -> str:
         return super().__format__(spec) if spec else repr(self)

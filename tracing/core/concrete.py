@@ -15,10 +15,11 @@ from ...executor.core.operators import Operand
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import thread
 from ...executor.eager.variable import Variable, variable_of
-from ...executor.runtime.graph_function import GraphFunction
+from ...executor.runtime.graph_function import GraphFunction, spec_of
 from ...graph import dtypes
 from ...graph.calls import call_op
-from ...graph.ir import Graph, Value
+from ...graph.errors import InvalidArgumentError
+from ...graph.ir import Graph
 from ...graph.locations import user_location
 from ...graph.types import TensorType
 from ..guards.recorder import current
@@ -98,9 +99,8 @@ def conform(value: Any, spec: TensorSpec, path: nest.Path, owner: str) -> Any:
     )
 
 
-def spec_of(value: Value) -> TensorSpec:
-    """Describes a tensor of a graph, under the name by which the graph finds it."""
-    return TensorSpec(value.type.shape, value.type.dtype, f"{value.node.name}:{value.index}")
+class TensorMismatchError(InvalidArgumentError, TypeError):
+    """A concrete function got a tensor that does not fit. TensorFlow finds that out as it runs."""
 
 
 def _without_default_name(path: nest.Path, leaf: Any) -> Any:
@@ -197,7 +197,10 @@ class ConcreteFunction(CachingCallable, GraphFunction):
                 raise
             specs = [leaf for leaf in nest.flatten(self._inputs) if isinstance(leaf, TensorSpec)]
             rows = zip(values, specs, self.keywords, strict=True)
-            tensors = [conform(value, spec, (key,), self.body.name) for value, spec, key in rows]
+            try:
+                tensors = [conform(x, spec, (key,), self.body.name) for x, spec, key in rows]
+            except TypeError as error:
+                raise TensorMismatchError(str(error)) from None
         if self._check is not None:
             self._check(tensors)
         return self._flat, tensors

@@ -30,6 +30,8 @@ class Write:
     is_final: bool = False
     # For a tally: whether a tensor decides how often Python would have made it.
     is_conditional: bool = False
+    # For a tally: the log that was innermost at each of its updates, if that was always one.
+    home: Log | None = None
 
 
 @dataclass(eq=False)
@@ -37,6 +39,8 @@ class Log:
     """The writes to objects that are older than a function, branch or loop."""
 
     opened: int
+    # How many variables the trace had built by then.
+    variables_built: int = 0
     writes: dict[Key, Write] = field(default_factory=dict)
     # The lists that got tallies meanwhile, and their lengths before.
     tallied: dict[int, tuple[list[Any], int]] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import collections
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, NoReturn, Protocol
+from typing import Any, ClassVar, Protocol
 
 from ...executor.core.operators import Operand
 from ...executor.core.thread_state import thread
@@ -160,16 +160,21 @@ class Recorder(Provenance):
         tally = self.logs[0].writes.get(key)
         if tally is not None and tally.is_tally:
             if tally.is_conditional:
-                self._restart_or_refuse(tally)
+                self._make_conditional_state(tally)
             tally.is_tally = False
             self.guard_before(tally)
         return self.write_to(key) is None
 
-    def _restart_or_refuse(self, tally: Write) -> NoReturn:
+    def _make_conditional_state(self, tally: Write) -> None:
         known, key = self.known_state, tally.slot.key
         if not (known is None or key in known or self.volatility or self.variables_created):
             known.add(key)
             raise Restart
+        if tally.home in self.logs:  # Its branch or loop is still open, and can undo it after all.
+            tally.home.writes[key], tally.is_conditional = self.logs[0].writes.pop(key), False
+            for log in self.logs:
+                log.tallied.pop(id(tally.slot.owner), None)
+            return
         self.refuse(
             f"This reads what was added at {tally.location} under a tensor condition, which "
             "happened once, while tracing. Keep it in an fg.Variable, or in a list that the "
@@ -303,8 +308,10 @@ class Recorder(Provenance):
             return False
         if write is None:
             self.keep_keys(slot)
-            write = Write(slot, slot.get(), user_location(), is_tally=True)
+            write = Write(slot, slot.get(), user_location(), is_tally=True, home=self.logs[-1])
             self.logs[0].writes[key] = write
+        elif write.home is not self.logs[-1]:
+            write.home = None
         for log in self.logs[1:]:
             write.is_conditional = True
             if is_a(slot.owner, list):
@@ -316,6 +323,7 @@ class Recorder(Provenance):
         if self.source_of(write.slot.owner) is not None:
             write = self.logs[0].writes.setdefault(write.slot.key, write)
             write.is_conditional |= len(self.logs) > 1
+            write.home = None
 
     def _is_state(self, key: Key) -> bool:
         if key in self._read_keys or key in (self.known_state or ()):
@@ -331,7 +339,7 @@ class Recorder(Provenance):
     def open_log(self) -> Log:
         self.settle_uuids()
         self.clock += 1
-        self.logs.append(Log(self.clock))
+        self.logs.append(Log(self.clock, self.variables_built))
         return self.logs[-1]
 
     def close_log(self) -> Log:

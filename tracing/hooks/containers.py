@@ -200,7 +200,9 @@ def extend(container: Any, items: list[Any] | TracedList) -> None:
     kind = container_class(container)
     added = nest.flatten(items) if len(recorder.logs) > 1 else ()
     # Variables and modules that are collected under a tensor condition are a lazy build.
-    is_build = recorder.variables_built and any(is_a(x, Variable | nest.Leaf) for x in added)
+    is_build = recorder.variables_built and any(map(_may_have_variables, added))
+    if kind is set and len(recorder.logs) > 1:  # Keras notes the ids of what it builds.
+        is_build = is_build or recorder.variables_built > recorder.logs[-1].variables_built
     is_state = is_build or any(map(_is_symbolic, added))
     if id(container) in recorder.lost or (not is_state and recorder.begin_tally(slot)):
         (kind.update if kind is set else kind.extend)(container, items)
@@ -215,6 +217,10 @@ def _read_once(recorder: Recorder, container: Any) -> None:
     write = recorder.write_to(Contents(container).key)
     if write is None or write.is_tally:
         recorder.read_elements(container)
+
+
+def _may_have_variables(value: Any) -> bool:
+    return is_a(value, Variable | nest.Leaf) or hasattr(type(value), "__tf_tensor__")
 
 
 def _is_symbolic(value: Any) -> bool:

@@ -458,3 +458,45 @@ def test_loop_builds_lazily_under_init_scope():
     add_up(fg.constant(3))
     add_up(fg.constant(4))
     assert int(totals.variables[0]) == 3 + 6
+
+
+def test_loop_builds_lazily_and_notes_the_ids_of_what_it_built():
+    class Layer:
+        def __init__(self):
+            self.weights, self.ids = [], set()
+
+        def __call__(self, x):
+            if not self.weights:
+                for variable in (fg.Variable(2), fg.Variable(1)):
+                    if id(variable) not in self.ids:
+                        self.weights.append(variable)
+                        self.ids.add(id(variable))
+            return x * self.weights[0] + self.weights[1]
+
+    layer = Layer()
+
+    @fg.function
+    def repeat(x, n):
+        for _ in fg.range(n):
+            x = layer(x)
+        return x
+
+    assert [int(repeat(fg.constant(1), fg.constant(n))) for n in (3, 2)] == [15, 7]
+    assert layer.ids == set(map(id, layer.weights))
+
+
+def test_loop_builds_lazily_and_counts_the_objects_that_it_made():
+    model = types.SimpleNamespace(weight=None, nodes=[])
+
+    @fg.function
+    def repeat(x, n):
+        for _ in fg.range(n):
+            if model.weight is None:
+                model.weight = fg.Variable(2)
+                model.nodes.append(object())
+                model.last = len(model.nodes) - 1
+            x *= model.weight
+        return x
+
+    assert [int(repeat(fg.constant(1), fg.constant(n))) for n in (3, 2)] == [8, 4]
+    assert (len(model.nodes), model.last) == (1, 0)

@@ -80,3 +80,10 @@ def test_a_graph_lists_its_operations_with_their_tensors_and_attrs():
     assert [[x.size for x in shape.dim] for (shape,) in shapes] == [[-1, 3], *[[3, 3]] * 3]
     with pytest.raises(KeyError):
         graph.get_operation_by_name("grim")
+
+
+def test_a_concrete_function_refuses_another_dtype_with_tensorflows_class():
+    concrete = fg.function(lambda x: x + x).get_concrete_function(fg.TensorSpec([], fg.string))
+    with pytest.raises(fg.errors.InvalidArgumentError, match="needs string"):
+        concrete(fg.constant(1))
+    assert repr(fg.Variable(5.0)).endswith("numpy=5.0>")
