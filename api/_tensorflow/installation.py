@@ -85,7 +85,7 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         with contextlib.suppress(ModuleNotFoundError):
             originals.append(_ours(path))
         if path in private.MODULES:
-            originals.append(importlib.import_module(f"{private.__name__}.{private.MODULES[path]}"))
+            originals.append(private.module_for(path))
         _forward(module, originals, _OVERLAYS.get(path, {}))
 
 
@@ -107,7 +107,9 @@ def _ours(path: str) -> ModuleType:
     except AttributeError as error:
         found = error
     if not isinstance(found, ModuleType):
-        reason = found if isinstance(found, AttributeError) else "It is not a module."
+        reason = str(found) if isinstance(found, AttributeError) else "It is not a module."
+        if path.startswith(("python.", "core.")):
+            reason = "It is private to TensorFlow. Import the public names instead."
         raise ModuleNotFoundError(
             f"funcgraph, in TensorFlow's place, has no module '{_ROOT}.{path}'. {reason}",
             name=f"{_ROOT}.{path}",

@@ -31,6 +31,19 @@ assert first_use.experimental_get_tracing_count() == 1
 
 with pytest.raises(ModuleNotFoundError, match="out of funcgraph's scope"):
     import tensorflow.lite
+from tensorflow.core.example import example_pb2, feature_pb2
+from tensorflow.core.util.event_pb2 import Event
+from tensorflow.python.client import device_lib
+from tensorflow.python.framework import dtypes, errors_impl
+from tensorflow.python.platform import tf_logging
+assert (example_pb2.Example, feature_pb2.Feature) == (tf.train.Example, tf.train.Feature)
+assert (dtypes.int8, errors_impl.OpError) == (tf.int8, tf.errors.OpError)
+assert (Event, tf_logging.info) == (tf.compat.v1.Event, tf.compat.v1.logging.info)
+assert device_lib.list_local_devices()[0].name == "/device:CPU:0"
+with pytest.raises(ModuleNotFoundError, match="private to TensorFlow"):
+    import tensorflow.python.util
+with pytest.raises(AttributeError, match="out of funcgraph's scope"):
+    tf.compat.v1.nn.dynamic_rnn
 with pytest.raises(ModuleNotFoundError, match="has no module 'tensorflow.nothing'"):
     import tensorflow.nothing
 with pytest.raises(AttributeError, match="out of funcgraph's scope"):

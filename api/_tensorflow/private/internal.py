@@ -1,4 +1,4 @@
-"""`tensorflow.__internal__`, with its `types` and `smart_cond`."""
+"""`tensorflow.__internal__`, with its `types`, `tf2` and `smart_cond`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,11 @@ from funcgraph.executor.core.tensor import EagerTensor
 from funcgraph.tracing.autograph.runtime import converted
 
 __all__ = ["CompositeTensor", "EagerTensor", "FuncGraph", "Tensor", "smart_cond"]
+
+
+def enabled() -> bool:
+    """Whether TensorFlow 2's behaviour is on."""
+    return True
 
 
 def smart_cond(

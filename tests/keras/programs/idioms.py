@@ -48,3 +48,33 @@ def mixed_precision():
     model.compile("sgd", "sparse_categorical_crossentropy")
     history, _ = fitted(model, floats(8, 4), ints(8), shuffle=False)
     return tf.cast(history["loss"], tf.float16), type(model.optimizer).__name__
+
+
+@case
+def the_older_backend_functions():
+    backend = tf.keras.backend
+    image, kernel = tf.constant(floats(2, 4, 4, 2)), tf.constant(floats(2, 2, 2, 2))
+    frames, lengths = tf.nn.softmax(floats(2, 5, 3) * 4), tf.constant([[5], [4]])
+    labels, rows = tf.constant([[0, 1], [1, 0]]), frames[0]
+
+    def cost(frames):
+        return backend.ctc_batch_cost(labels, frames, lengths, tf.constant([[2], [1]]))
+
+    def step(x, states):
+        return x + states[0], [x + states[0]]
+
+    return [
+        tf.function(lambda x: with_gradients(cost, [x]))(frames),
+        backend.ctc_decode(frames, [5, 4], greedy=False, top_paths=2),
+        backend.conv2d(image, kernel, (2, 1), "same"),
+        backend.conv2d_transpose(image, kernel, (2, 8, 8, 2), (2, 2)),
+        [backend.pool2d(image, (2, 2), pool_mode=mode) for mode in ("max", "avg")],
+        backend.spatial_2d_padding(image),
+        backend.switch(tf.constant(False), rows, -rows),
+        backend.gather(rows, [3, 1]),
+        backend.in_top_k(rows, [0, 1, 2, 0, 1], 1),
+        [fold(tf.subtract, rows) for fold in (backend.foldl, backend.foldr)],
+        backend.map_fn(tf.square, rows),
+        backend.rnn(step, frames, [tf.zeros([2, 3])]),
+        tf.function(lambda x: backend.gradients(x * x, [x]))(rows),
+    ]
