@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from ...executor.core.tensor import Tensor
 from ...graph.errors import OperatorNotAllowedInGraphError
 from ..guards.logs import Write
 from ..guards.recorder import Recorder
@@ -117,7 +118,10 @@ class Written(State):
 
     def depend_on_value(self) -> None:
         if not self.is_whole:
-            if not is_conflict(self.read()):
-                self._recorder.read(self.slot)
+            if not is_conflict(value := self.read()):
+                # Only the join reads it, and the graph will show whether a tensor is needed.
+                recorder = self._recorder
+                with recorder.setting(is_guessing=recorder.is_guessing or is_a(value, Tensor)):
+                    recorder.read(self.slot)
         elif not is_a(self.slot.owner, ARRAYS):
             self._recorder.read_elements(self.slot.owner)

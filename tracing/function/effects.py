@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ...executor.core.tensor import Tensor
+from ...graph.ir import Graph
 from ...graph.locations import Location
 from ..core.symbolic import SymbolicTensor
 from ..guards.aliases import origin
@@ -16,6 +17,7 @@ from ..guards.recorder import Recorder, current
 from ..guards.slots import Attribute, Contents, Item, Slot
 from ..guards.values import ARRAYS, Rest, is_a, is_conflict
 from ..signature import nest
+from .influence import has_influence
 from .recipes import Call, Recipe, Recipes
 
 
@@ -50,8 +52,8 @@ class Effects:
         self.owners: list[Source] = []
         # The writes that are left in place, each with its value.
         self.made: list[tuple[Write, Any]] = []
-        # The label and line of a tensor that each call hands on to the next, if there is one.
-        self.carried: tuple[str, Location | None] | None = None
+        # The writes of tensors to slots whose earlier values were read.
+        self._overwritten: list[Write] = []
         self._recorder = recorder
 
     def add(self, slot: Slot, owner: Source, value: Recipe, is_outstanding: bool = True) -> None:
@@ -101,8 +103,22 @@ class Effects:
         if not is_symbolic:
             self.made.append((write, value))
         elif was_read and not owner.is_loose:
-            self.carried = slot.label(owner.label), write.location
+            self._overwritten.append(write)
         return is_symbolic
+
+    def carried(
+        self, body: Graph, captures: Sequence[Tensor]
+    ) -> tuple[str, Location | None] | None:
+        """The label and line of a tensor that each call hands on to the next, if there is one."""
+        positions = {id(x): i for i, x in enumerate(captures, len(body.parameters) - len(captures))}
+        for write in reversed(self._overwritten):
+            owner = self._recorder.sources[id(write.slot.owner)]
+            is_only_joined = id(write.before) in positions and all(
+                read.is_guess for read in owner.reads if read.slot.key == write.slot.key
+            )
+            if not is_only_joined or has_influence(body, [positions[id(write.before)]]):
+                return write.slot.label(owner.label), write.location
+        return None
 
     def was_read(self, write: Write) -> bool:
         """Whether a guard has the value from before it."""

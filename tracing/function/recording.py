@@ -89,7 +89,8 @@ class Recording:
         wanted = list(recipes.wanted)
         unaliased = given.unaliased(effects.owners)
         guards = Guards(self.recorder, captures, wanted, request.held, request.fed, unaliased)
-        self.trace = Trace(function, flat, guards, feeds, effects.found, effects.carried)
+        carried = effects.carried(body, captures)
+        self.trace = Trace(function, flat, guards, feeds, effects.found, carried)
         self.live = ((request.held, request.fed), *(source.value for source in wanted))
 
     def _run(self, given: GivenArguments) -> Any:

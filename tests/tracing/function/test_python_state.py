@@ -429,3 +429,38 @@ def test_bare_module_that_a_call_stores_has_that_calls_tensors():
     for value in (1.0, 2.0):
         store(fg.constant(value))
         assert float(state["latest"].doubled) == 2 * value
+
+
+@pytest.mark.parametrize("statement", ["loop", "branch"])
+def test_a_graph_may_overwrite_a_tensor_that_it_never_needs(statement):
+    holder = fg.Module()
+
+    def remember(x, n):
+        if statement == "loop":
+            for _ in fg.range(n):
+                holder.last = x * 2
+        elif n > 0:
+            holder.last = x * 2
+
+    def overwritten(x, n):
+        remember(x, n)
+        holder.last = x + 1
+        return holder.last
+
+    def perhaps_kept(x, n):
+        remember(x, n)
+        return holder.last
+
+    def measured(x, n):
+        size = holder.last.shape[0]
+        return overwritten(x, n) + size
+
+    def graph_of(function):
+        holder.last = fg.zeros([1])
+        specs = fg.TensorSpec([None]), fg.TensorSpec([], fg.int32)
+        return fg.function(function).get_concrete_function(*specs)
+
+    assert graph_of(overwritten)(fg.ones([2]), fg.constant(3)).numpy().tolist() == [2, 2]
+    for function in (perhaps_kept, measured):
+        with pytest.raises(ValueError, match="from each call to the next"):
+            graph_of(function)
