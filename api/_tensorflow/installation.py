@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import importlib.abc
 import importlib.machinery
+import random
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,7 +38,7 @@ def install_as_tensorflow() -> None:
     """From here on, `import tensorflow` gives funcgraph, in this process."""
     if is_installed():
         return
-    if sys.modules.get(_ROOT) is not None:
+    if sys.modules.get(_ROOT) not in (None, sys.modules["funcgraph"]):
         raise RuntimeError(
             "TensorFlow itself has been imported already, so funcgraph cannot take its place. Call "
             "fg.install_as_tensorflow() first, or run the program with `funcgraph exec`."
@@ -58,6 +59,8 @@ def is_installed() -> bool:
 def keras() -> ModuleType:
     """Stock Keras, on its TensorFlow backend."""
     install_as_tensorflow()
+    # Importing Keras draws from `random`. Under TensorFlow that is over before a program seeds it.
+    state = random.getstate()
     try:
         return importlib.import_module(_KERAS)
     except ModuleNotFoundError as error:
@@ -66,6 +69,8 @@ def keras() -> ModuleType:
         raise ModuleNotFoundError(
             "Keras is missing. Install funcgraph[keras].", name="keras"
         ) from None
+    finally:
+        random.setstate(state)
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
