@@ -13,6 +13,7 @@ from ...executor.core.operators import Operand
 from ...executor.core.tensor import LocalTensor, Tensor
 from ...executor.eager.variable import Variable
 from ...graph.errors import UnimplementedError
+from ...tracing.function.trace_cache import drop_all_traces
 from ..environment.settings import write_setting
 from . import elementwise, indexing, products, reductions, shaping
 from .promotion import NUMBERS, PREFER_FLOAT32, SEQUENCES, asarray, check_choice, promote
@@ -122,3 +123,4 @@ def experimental_enable_numpy_behavior(
             setattr(Operand, name, _USUAL[Operand, name])
         else:
             _override(Operand, name, method, _are_numbers)
+    drop_all_traces()

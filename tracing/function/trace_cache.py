@@ -68,6 +68,7 @@ class TraceCache:
         self._random_ops: dict[Hashable, list[Op]] = {}
         self._composite_specs: dict[int, TypeSpec] = {}
         self._latest: _Past | None = None
+        _CACHES.add(self)
 
     @functools.cached_property
     def call_cache(self) -> CallCache:
@@ -205,6 +206,16 @@ class TraceCache:
         self._traces.pop(trace, None)
         self.call_cache.clear()
         trace.guards.release()
+
+
+_CACHES: weakref.WeakSet[TraceCache] = weakref.WeakSet()
+
+
+def drop_all_traces() -> None:
+    """For a change to what operators mean, on which every trace depends."""
+    for cache in list(_CACHES):
+        for trace in list(cache._traces):
+            cache._drop(trace)
 
 
 def _covers(wide: Sequence[Shape], narrow: Sequence[Shape]) -> bool:

@@ -74,6 +74,14 @@ def test_a_trace_follows_the_preferred_float():
     assert one().dtype == fg.float32
 
 
+def test_a_function_that_was_traced_before_promotes_too():
+    tnp.experimental_enable_numpy_behavior(dtype_conversion_mode="off")
+    scaled = fg.function(lambda x: x * np.ones(1))
+    assert scaled(fg.constant(1.0)).dtype == fg.float32
+    tnp.experimental_enable_numpy_behavior()
+    assert scaled(fg.constant(1.0)).dtype == fg.float64
+
+
 def test_promotion_can_be_left_off():
     tnp.experimental_enable_numpy_behavior(dtype_conversion_mode="off")
     with pytest.raises(fg.errors.InvalidArgumentError):
