@@ -32,6 +32,7 @@ from .cotangents import (
     sparse_total,
     zero_gradient,
 )
+from .recomputation import skipping_sources
 
 GradientRule = Callable[..., Sequence[MaybeSparse | Rows]]
 
@@ -198,6 +199,7 @@ class Tape(Layer):
         """
         wanted = self._watched(sources)
         path, reached = self._path_from(wanted)
+        not_recomputed = skipping_sources(path, wanted)
         stays_sparse = set(map(id, itertools.compress(sources, sparse)))
         for record in path:
             if not stays_sparse.isdisjoint(map(id, record.inputs)) and record.takes_sparse:
@@ -223,6 +225,8 @@ class Tape(Layer):
                 needs = [id(tensor) in reached for tensor in record.inputs]
                 flags = [id(tensor) in stays_sparse for tensor in record.inputs]
                 rule, op = record.rule, record.op
+                if op is not None and id(record) in not_recomputed:
+                    rule = op.gradient
                 node = Record(
                     rule, record.inputs, record.outputs, record.device, op, needs, flags, self.key
                 )

@@ -18,7 +18,6 @@ from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
 from ...executor.core.thread_state import Interceptors, thread
 from ...executor.eager.variable import variable_of
-from ...graph.custom_gradients import CustomGradient
 from ...graph.device_names import DeviceName
 from ...graph.errors import UnimplementedError
 from ...graph.locations import Location, user_location
@@ -33,6 +32,7 @@ from .backprop import GradientRule, Layer, Recording, Tape, active_layers, activ
 from .cotangents import ALWAYS_DIFFERENTIABLE, Gradient, MaybeSparse, carries_gradient, present
 from .custom_gradient import carrier_of, trace_backward
 from .higher_order import recording, stacked
+from .recomputation import Recomputation
 from .tensor_map import TensorMap
 
 
@@ -57,10 +57,6 @@ def recompute_grad(f: Callable[..., Any]) -> Callable[..., Any]:
         return journal.finish(results)
 
     return passing_through(recomputed)
-
-
-class Recomputation(CustomGradient):
-    """The gradient that a carrier's inputs would have had anyway, at less memory."""
 
 
 class _Step(NamedTuple):
@@ -206,7 +202,7 @@ class _Segment:
         except (LookupError, UnimplementedError):
             # Some source has no gradient, which matters only if that one is asked for.
             return results
-        op = carrier_of(Recomputation(lambda: wired), inputs)
+        op = carrier_of(Recomputation(lambda: wired, len(results)), inputs)
         return thread.context.apply(op, inputs, "recompute_grad")[: len(results)]
 
     def _pull_back(

@@ -18,7 +18,7 @@ from ...ops.lists.items import ListOp, TensorListResize
 from ..autodiff.backprop import GradientRule, Layer, tapes_in
 from ..autodiff.callback_reads import refuse_reads
 from ..autodiff.cotangents import Gradient, carries_gradient, or_zeros, present, zero_gradient
-from ..autodiff.recompute import Recomputation
+from ..autodiff.recomputation import Recomputation
 from ..autodiff.tensor_map import TensorMap
 from ..core.subgraphs import Flat
 from .transposition import Derivative, transpose

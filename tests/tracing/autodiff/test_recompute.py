@@ -111,6 +111,28 @@ def test_a_tensor_that_leaves_by_another_way_has_its_gradient(way):
     assert way(total)(fg.constant(3.0))[0].numpy() == 8
 
 
+@pytest.mark.parametrize("where", ["eager", "traced", "around a call"])
+def test_a_tensor_from_within_may_be_a_source(where):
+    def network(x):
+        found = []
+
+        @fg.recompute_grad
+        def block(x):
+            found.append(x * x)
+            return found[0] * found[0]
+
+        return fg.recompute_grad(lambda x: 3 * block(x))(x) + found[0], found[0]
+
+    def slopes(x):
+        with fg.GradientTape() as tape:
+            tape.watch(x)
+            y, hidden = (fg.function(network) if where == "around a call" else network)(x)
+        return tape.gradient(y, [hidden, x])
+
+    found = (fg.function(slopes) if where == "traced" else slopes)(fg.constant(2.0))
+    assert [x.numpy() for x in found] == [25, 100]
+
+
 @ways
 def test_an_op_with_no_gradient_is_harmless_off_the_path(way):
     data = fg.constant([2.0, 2.0])
