@@ -14,6 +14,8 @@ ROWS = [
     Row("Per-example gradient norms, 64-128-128-10", ("gradient_norms",), PEERS, 1.0),
     Row("Gradient of a 200-step recurrence, width 64", ("recurrence",), (JAX,), 1.2),
     Row("The same, with a count that changes", ("recurrence_of_any_length",), (JAX,), 1.5),
+    Row("An eager tape around the recurrence's call", ("recurrence", "eager_tape"), (JAX,), 1.2),
+    Row("The same, with a changing count", ("recurrence_of_any_length", "eager_tape"), (JAX,), 1.5),
 ]
 
 if __name__ == "__main__":

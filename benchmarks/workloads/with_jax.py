@@ -105,7 +105,7 @@ class Workloads:
         mapped = jax.jit(jax.vmap(self.mlp, (None, 0)))
         return lambda: mapped(weights, x)
 
-    def recurrence(self):
+    def recurrence(self, tape=None):
         weights, x = map(jnp.asarray, data.recurrence())
 
         def loss(weights, x):

@@ -190,26 +190,31 @@ class Workloads:
 
         return lambda: mapped(x)
 
-    def _recurrence(self):
+    def _recurrence(self, tape_is):
         tf, (weights, x) = self.tf, data.recurrence()
         weights = tf.Variable(weights)
 
-        @self.function
-        def gradient(x, steps):
+        def loss(x, steps):
+            state = x
+            for _ in tf.range(steps):
+                state = tf.tanh(state @ weights + x)
+            return tf.reduce_sum(state)
+
+        def gradient(loss, x, steps):
             with tf.GradientTape() as tape:
-                state = x
-                for _ in tf.range(steps):
-                    state = tf.tanh(state @ weights + x)
-                loss = tf.reduce_sum(state)
-            return tape.gradient(loss, weights)
+                y = loss(x, steps)
+            return tape.gradient(y, weights)
 
-        return functools.partial(gradient, tf.constant(x))
+        if tape_is == "eager_tape":
+            return functools.partial(gradient, self.function(loss), tf.constant(x))
+        traced = self.function(lambda x, steps: gradient(loss, x, steps))
+        return functools.partial(traced, tf.constant(x))
 
-    def recurrence(self):
-        return functools.partial(self._recurrence(), data.RECURRENCE_STEPS)
+    def recurrence(self, tape="traced_tape"):
+        return functools.partial(self._recurrence(tape), data.RECURRENCE_STEPS)
 
-    def recurrence_of_any_length(self):
-        gradient = self._recurrence()
+    def recurrence_of_any_length(self, tape="traced_tape"):
+        gradient = self._recurrence(tape)
         counts = itertools.cycle(map(self.tf.constant, data.CHANGING_STEPS))
         return lambda: gradient(next(counts))
 
