@@ -36,7 +36,7 @@ from ..host.unrolled import Unrolled
 from ..xla.code_sharing import Family, forget_templates
 from ..xla.executable import Executable, handle_positions, streams_of
 from ..xla.list_passing import layout_key
-from ..xla.partition import first_host_node, has_list, host_reason, is_list_loop
+from ..xla.partition import first_host_node, has_list, is_list_loop, may_vary_in_length
 from .compile_policy import (
     FEW_SHAPES,
     SMALL_INPUT,
@@ -231,7 +231,7 @@ class Program:
                 if size <= SMALL_INPUT:
                     self._report(Divided, whole(graph, on_host=True), _UNTIL_HOT)
                     return InterpretUntilHot(interpreter_of(graph), graph)
-            elif any(host_reason(node, self._passes_lists) for node in graph.nodes):
+            elif may_vary_in_length(graph, self._passes_lists):
                 # Small inputs say nothing of how long a loop takes. But one that fills lists is
                 # slow to compile for each length, while by itself it serves for many.
                 return InterpretUntilHot(self._around(None), graph)

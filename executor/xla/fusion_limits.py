@@ -26,6 +26,8 @@ _NEVER_FUSED = {
     *(f"stablehlo.{name}" for name in ("convolution", "custom_call", "dot_general", "fft")),
 }
 _LOOP = "stablehlo.while"
+# A kernel that reads from a computed offset may not be vectorized, so a row is copied first.
+_ROW = "stablehlo.dynamic_slice"
 _HOLDS_KERNELS = {_LOOP, "stablehlo.case", "stablehlo.if", "sdy.manual_computation"}
 
 
@@ -48,7 +50,8 @@ def limit_fusion(block: Any, is_in_loop: bool = False) -> None:
             constants.add(value)
             continue
         size = 1 + sum(sizes.get(operand, 0) for operand in set(operands))
-        if name != _BROADCAST and _is_too_costly(value, size):
+        is_row = is_in_loop and name == _ROW and _bytes_of(value) >= _SMALL_LOOP_BYTES
+        if is_row or (name != _BROADCAST and _is_too_costly(value, size)):
             stored.append(value)
         else:
             sizes[value] = size

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -52,11 +52,14 @@ class Layouts:
                 if widened.layouts is not self:
                     raise
 
+    def start_over(self) -> NoReturn:
+        raise _Widened(self)
+
     def pack(self, values: Sequence[Any]) -> list[Packed]:
         lists = [pair for pair in enumerate(values) if isinstance(pair[1], StackedList)]
         widened = [self._widen(*pair) for pair in lists]
         if any(widened):
-            raise _Widened(self)
+            self.start_over()
         return [self._packed(*pair) for pair in enumerate(values)]
 
     def unpack(self, packed: Sequence[Packed]) -> list[Any]:
@@ -104,7 +107,7 @@ class LoopLayouts(Layouts):
     """
 
     def __init__(
-        self, xp: Namespace, loop: Node, moving: Sequence[int], trips: Callable[[], Trips | None]
+        self, xp: Namespace, loop: Node, moving: Sequence[int], trips: Trips | None
     ) -> None:
         super().__init__(xp)
         self._loop = loop
@@ -130,7 +133,7 @@ class LoopLayouts(Layouts):
         for position, gain in self._gain.items():
             start = initial[position]
             end = replace(values[position], origin=None, spare=0, is_carried=start.is_carried)
-            trips = self._trips() if gain and isinstance(start.length, int) else None
+            trips = self._trips if gain and isinstance(start.length, int) else None
             if gain and trips and trips.is_exact:
                 end = replace(end, length=start.length + gain * trips.most)
             values[position] = end
@@ -147,7 +150,7 @@ class LoopLayouts(Layouts):
         if position in self._growth or old.site:
             raise NeedsHost("a list grows by an unknown amount")
         growth, reservations = new.room - old.room, self._xp.reservations
-        if trips := self._trips():
+        if trips := self._trips:
             room = old.room + growth * max(trips.most, 1)
             limit = SMALL_RESERVATION if reservations.can_guess else MAX_RESERVED_BYTES
             if trips.is_exact or room * (joined.row_bytes or 0) <= limit:

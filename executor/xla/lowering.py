@@ -6,7 +6,7 @@ import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -28,12 +28,13 @@ from ..host.interpreter import kernel_of, result_types, type_of
 from ..host.pass_manager import runnable
 from ..stablehlo.call_module import apply_module
 from .loop_carry import Layouts, LoopLayouts, shapes_of
+from .loop_schedule import Iteration, LoopSchedule
 from .reservations import Reservations, count_lists
-from .trip_count import count_trips
+from .slice_lengths import likely_length
 
 _NUMPY = Namespace()
 # A loop that is sure to do no more work than this ends before anyone could want to stop it.
-_BRIEF_LOOP = 1 << 22
+_BRIEF_LOOP = 1 << 25
 
 
 @dataclass(eq=False)
@@ -90,20 +91,6 @@ class Check:
         return while_running(self.error(self.describe(*scalars)), self.call, self.node.location)
 
 
-class _Iteration(NamedTuple):
-    """What passes from one turn of a compiled loop to the next."""
-
-    go: Array
-    state: Sequence[Array]
-    status: Array
-    carried: Sequence[Any]
-    # The word that was last read from the stop flag.
-    word: Array
-
-    def shapes(self) -> tuple[Any, ...]:
-        return shapes_of([*self.state, *self.carried])
-
-
 class Lowering(Namespace):
     """The `xp` of compiled kernels: jax.numpy, and the state of one compilation.
 
@@ -141,9 +128,9 @@ class Lowering(Namespace):
 
     def allow_guesses(self, graph: Graph, expected: Mapping[Hashable, int]) -> None:
         """For a caller that can undo a run, and make it again with more room for its lists."""
-        if slots := graph.derived(count_lists):
-            usage = TracedVariable(self, "usage", int64, self.zeros(slots, np.int64))
-            self.reservations = Reservations(self, self._guess, expected, usage)
+        slots = graph.derived(count_lists)
+        usage = TracedVariable(self, "usage", int64, self.zeros(slots, np.int64))
+        self.reservations = Reservations(self, self._guess, expected, usage)
 
     def _guess(self, ok: Array, otherwise: str) -> None:
         self._check(ok, lambda: otherwise, (), InvalidArgumentError)
@@ -215,6 +202,11 @@ class Lowering(Namespace):
         node, inputs = self._current
         types = (v.type for v, given in zip(node.inputs, inputs, strict=True) if given is array)
         return next((t.elements() for t in types), None) or [None] * array.size
+
+    def likely_length(self, subscript: int) -> int | None:
+        """Only in a loop is a guess worth more than cutting the graph around the slice."""
+        may_guess = self.reservations.can_guess and self.reservations.is_in_loop
+        return likely_length(self.node, subscript) if may_guess else None
 
     def scatter(self, target: Array, index: Any, updates: Array, combine: str = "set") -> Array:
         return getattr(self.asarray(target).at[index], combine)(updates, mode="drop")
@@ -325,8 +317,9 @@ class Lowering(Namespace):
         ]
         variables = self._carried_state(op.functions, arguments)
         moving = [position for position, fixed in enumerate(op.invariant) if not fixed]
-        trips = functools.cache(lambda: count_trips(op, arguments, self.lower))
-        layouts, current, polls = LoopLayouts(self, self.node, moving, trips), self._current, False
+        current, polls = self._current, False
+        schedule = LoopSchedule(self, op, arguments)
+        layouts = LoopLayouts(self, self.node, moving, schedule.trips)
 
         def with_carried(carried: Sequence[Any]) -> list[Any]:
             merged = list(arguments)
@@ -345,42 +338,57 @@ class Lowering(Namespace):
         def carry(values: Sequence[Any]) -> Any:
             return layouts.pack([values[position] for position in moving])
 
+        with self.reservations.in_loop():
+            schedule.hoist(self._lower_unchecked)
         first = decide(arguments)
         entry_status, checks_before = self.status, len(self.checks)
 
-        def iterate(before: _Iteration) -> _Iteration:
+        def iterate(before: Iteration) -> Iteration:
             nonlocal polls
             self.status = None  # An iteration starts only if nothing has failed.
             _load(variables, before.state)
             work_before, self._work = self._work, 0
             values = with_carried(layouts.unpack_for_iteration(before.carried))
             with self.reservations.in_loop():
-                values = self.call(op.body, values)
-            after = _Iteration(*decide(values), carry(values), before.word)
+                values = schedule.lower_body(values, before.turn, self._lower_node)
+            if schedule.summed.decide():
+                layouts.start_over()
+            after = Iteration(*decide(values), carry(values), before.word, before.turn + 1)
             if before.shapes() != after.shapes():
                 raise NeedsHost("a shape changes from one iteration to the next")
             work = math.inf
-            if self.stop_flag is not None and (bound := trips()):
-                work = (COMPILED_OP + self._work) * max(bound.most, 1)
+            if schedule.most_trips is not None:
+                work = (COMPILED_OP + self._work) * max(schedule.most_trips, 1)
             self._work = work_before + work
             if polls := self.stop_flag is not None and work > _BRIEF_LOOP:
                 word = self._poll(before.word)
                 return after._replace(go=after.go & (word < STOP), word=word)
             return after
 
-        def attempt() -> Any:
-            # JAX remembers the trace of a function, so each attempt gives it a new one.
-            start = _Iteration(*first, carry(arguments), np.int32(0))
-            return self.lax.while_loop(lambda step: step.go, lambda step: iterate(step), start)
+        def attempt() -> Iteration:
+            self._work = work_so_far
+            start = Iteration(*first, carry(arguments), np.int32(0), np.int32(0))
+            return schedule.run(iterate, start, moving)
 
-        _, state, status, carried, word = layouts.settle(attempt)
-        _load(variables, state)
+        work_so_far = self._work
+        end = layouts.settle(attempt)
+        _load(variables, end.state)
         self.status, self._current = entry_status, current
         if len(self.checks) > checks_before:
-            self._merge_status(status)
+            self._merge_status(end.status)
         if polls:
-            self._fail_if_stopped(word)
-        return with_carried(layouts.unpack_at_end(carried, [arguments[i] for i in moving]))
+            self._fail_if_stopped(end.word)
+        results = with_carried(layouts.unpack_at_end(end.carried, [arguments[i] for i in moving]))
+        return schedule.with_known_counters(results)
+
+    def _lower_unchecked(self, node: Node, inputs: Sequence[Any]) -> Sequence[Any]:
+        """For a node that is lowered once more, where its checks are made in their turn."""
+        status, checks, current = self.status, len(self.checks), self._current
+        results = self._lower_node(node, inputs)
+        self.status, self._current = status, current
+        del self.checks[checks:]
+        self.guesses = {number: x for number, x in self.guesses.items() if number <= checks}
+        return results
 
 
 def _save(variables: Sequence[TracedVariable]) -> tuple[Array, ...]:

@@ -10,6 +10,8 @@ from ...graph.op import Effect, Role
 from ...graph.regions import is_constant
 from ...ops.control.control_flow import While
 from ...ops.core.partial_eval import MAX_FOLDED_SIZE
+from ...ops.lists.items import TensorListReserve
+from ...ops.lists.stacking import TensorListFromTensor
 from ...ops.lists.variants import rearranges_variants
 from ..core.replicas import has_conditional_collectives
 
@@ -31,6 +33,18 @@ def first_host_node(graph: Graph, passes_lists: bool = True) -> Node | None:
     if has_list([*graph.parameters, *graph.outputs]) and not may_pass:
         return next((node for node in graph.nodes if host_reason(node, passes_lists=False)), None)
     return graph.derived(_first_besides_lists)
+
+
+def may_vary_in_length(graph: Graph, passes_lists: bool) -> bool:
+    """Whether it handles lists outside its loops, and their lengths may follow from its inputs."""
+    are_fixed = []
+    for node in graph.nodes:
+        if isinstance(node.op, TensorListFromTensor):
+            are_fixed.append(node.inputs[0].type.shape[:1].is_fully_defined())
+        elif isinstance(node.op, TensorListReserve):
+            are_fixed.append(node.inputs[1].type.value is not None)
+    is_fixed = bool(are_fixed) and all(are_fixed)
+    return not is_fixed and any(host_reason(node, passes_lists) for node in graph.nodes)
 
 
 def is_list_loop(node: Node) -> bool:

@@ -55,7 +55,7 @@ class Reservations:
         # A variable with the greatest length so far in each reservation's slot.
         self.usage = usage
         self.made: dict[Hashable, Reservation] = {}
-        self._is_in_loop = False
+        self.is_in_loop = False
         # By id, tracers that are the lengths of lists, each with the most that it can be.
         self._bounds: dict[int, tuple[Array, int]] = {}
 
@@ -65,11 +65,11 @@ class Reservations:
 
     @contextlib.contextmanager
     def in_loop(self) -> Iterator[None]:
-        outer, self._is_in_loop = self._is_in_loop, True
+        outer, self.is_in_loop = self.is_in_loop, True
         try:
             yield
         finally:
-            self._is_in_loop = outer
+            self.is_in_loop = outer
 
     def reserve(self, row_bytes: int | None, site: Hashable = None) -> tuple[Hashable, int]:
         """The site, which by default is the current node's list, and its number of rows."""
@@ -77,7 +77,7 @@ class Reservations:
         if self._expected is None or (site not in self.made and len(self.made) == self._slots):
             raise NeedsHost("the length of a list depends on a computed value")
         if site not in self.made:
-            rows = max(least_room(row_bytes, self._is_in_loop), self._expected.get(site, 0))
+            rows = max(least_room(row_bytes, self.is_in_loop), self._expected.get(site, 0))
             self.made[site] = Reservation(len(self.made), rows, row_bytes or USUAL_ROW_BYTES)
         return site, self.made[site].rows
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...graph.op import Effect, Op, Role
 from ...graph.passes.dce import ancestors
 from ...ops.control.control_flow import If, While
 from ...ops.core.partial_eval import is_small
+from ...ops.lists.items import TensorListPopBack
 from ...ops.math.comparisons import LogicalAnd
 from ..host.pass_manager import optimize
 
@@ -33,28 +34,57 @@ class Trips:
 
 
 @dataclass(frozen=True)
-class _Counter:
+class Counter:
     """An integer that is `first + k * stride` in iteration k."""
 
     first: int
     stride: int = 0
 
-    def plus(self, other: _Counter, sign: int) -> _Counter:
-        return _Counter(self.first + sign * other.first, self.stride + sign * other.stride)
+    def at(self, turn: Any, dtype: Any) -> Any:
+        """Its value in an iteration, which wraps around as the loop's own sums do."""
+        first, stride = (np.uint64(x % (1 << 64)).astype(dtype) for x in (self.first, self.stride))
+        return first + turn.astype(dtype) * stride
+
+    def plus(self, other: Counter, sign: int) -> Counter:
+        return Counter(self.first + sign * other.first, self.stride + sign * other.stride)
 
 
-def count_trips(op: While, arguments: Sequence[Any], lower: Lower) -> Trips | None:
-    """What the condition says, given the loop's inputs. It may be a flag that the body sets."""
-    cond, body = optimize(op.cond), optimize(op.body)
-    fixed = [x if is_fixed else None for x, is_fixed in zip(arguments, op.invariant, strict=True)]
-    state = list(fixed)
+def popped_lists(body: Graph) -> list[int]:
+    """The positions of the lists from which each iteration takes the last element."""
+    pairs = enumerate(zip(body.parameters, body.outputs, strict=True))
+    return [
+        position
+        for position, (before, after) in pairs
+        if isinstance(after.node.op, TensorListPopBack)
+        and after.node.inputs[0] is before
+        and after.index == 0
+    ]
+
+
+def _fixed(op: While, arguments: Sequence[Any]) -> list[Any]:
+    return [x if is_fixed else None for x, is_fixed in zip(arguments, op.invariant, strict=True)]
+
+
+def find_counters(op: While, arguments: Sequence[Any], lower: Lower) -> dict[int, Counter]:
+    """By position, the loop variables that start from a known integer and take equal steps."""
+    body, fixed = optimize(op.body), _fixed(op, arguments)
+    counters = {}
     for position, start in enumerate(map(_as_counter, arguments)):
         if start is not None and fixed[position] is None:
             # A variable counts if the body takes each integer k to k + stride.
-            trial = [_Counter(0, 1) if i == position else x for i, x in enumerate(fixed)]
+            trial = [Counter(0, 1) if i == position else x for i, x in enumerate(fixed)]
             after = _Analysis(body, trial, lower).result(position)
-            if isinstance(after, _Counter) and after.stride == 1:
-                state[position] = _Counter(start.first, after.first)
+            if isinstance(after, Counter) and after.stride == 1:
+                counters[position] = Counter(start.first, after.first)
+    return counters
+
+
+def count_trips(
+    op: While, arguments: Sequence[Any], counters: Mapping[int, Counter], lower: Lower
+) -> Trips | None:
+    """What the condition says, given the loop's inputs. It may be a flag that the body sets."""
+    cond, body, fixed = optimize(op.cond), optimize(op.body), _fixed(op, arguments)
+    state: list[Any] = [counters.get(position, x) for position, x in enumerate(fixed)]
     iteration = _Analysis(body, list(state), lower)
     for position, start in enumerate(arguments):
         is_flag = fixed[position] is None and op.input_dtypes[position].is_bool
@@ -65,7 +95,7 @@ def count_trips(op: While, arguments: Sequence[Any], lower: Lower) -> Trips | No
 
 
 class _Analysis:
-    """Finds a value to be a _Counter, Trips, the same in every iteration, or none of them."""
+    """Finds a value to be a Counter, Trips, the same in every iteration, or none of them."""
 
     def __init__(self, graph: Graph, arguments: Sequence[Any], lower: Lower) -> None:
         self._graph = graph
@@ -93,8 +123,9 @@ class _Analysis:
         if (is_settled or is_measure) and op.effect is Effect.PURE and not op.functions:
             return self._lower(op, inputs)[index]
         if isinstance(op, LogicalAnd):
-            bounds = [trips.most for trips in map(_as_trips, inputs) if trips]
-            return Trips(min(bounds)) if bounds else None
+            bounds = [trips for trips in map(_as_trips, inputs) if trips]
+            is_exact = sum(x.is_exact for x in bounds) == len(inputs)
+            return Trips(min(x.most for x in bounds), is_exact) if bounds else None
         if op.name in _SUMS or op.name in _COMPARISONS:
             a, b = map(_as_counter, inputs)
             if a and b:
@@ -112,16 +143,16 @@ class _Analysis:
         return Trips(max(x.most for x in bounds if x)) if all(bounds) else None
 
 
-def _compare(name: str, a: _Counter, b: _Counter) -> Trips | None:
+def _compare(name: str, a: Counter, b: Counter) -> Trips | None:
     sign, slack = _COMPARISONS[name]
-    gap = _Counter(0).plus(a.plus(b, -1), sign)
+    gap = Counter(0).plus(a.plus(b, -1), sign)
     return Trips(len(range(gap.first, slack, gap.stride)), True) if gap.stride > 0 else None
 
 
-def _as_counter(found: Any) -> _Counter | None:
+def _as_counter(found: Any) -> Counter | None:
     if type(found) is np.ndarray and found.dtype in (np.int32, np.int64) and not found.shape:
-        return _Counter(int(found))
-    return found if isinstance(found, _Counter) else None
+        return Counter(int(found))
+    return found if isinstance(found, Counter) else None
 
 
 def _as_trips(found: Any) -> Trips | None:

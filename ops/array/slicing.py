@@ -59,7 +59,7 @@ class StridedSlice(Strided):
         return operator.itemgetter(self.key(*bounds))
 
     def lower(self, xp: Namespace, x: Array, *bounds: Array) -> Array:
-        spans, sizes = self.window(xp, x.shape, bounds)
+        spans, sizes = self.window(xp, x.shape, bounds, may_guess=True)
         return read_window(xp, x, spans).reshape(sizes)
 
     def gradient(self, emit: Builder, node: Applied, upstream: GradValue) -> Gradients:

@@ -26,6 +26,7 @@ from ..core.batching import Batch, prefixed
 from ..core.operands import widened
 
 MAX_SUBSCRIPTS = 31
+_COMPUTED_SHAPE = "the shape of its result depends on a computed value"
 MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
 
 
@@ -152,10 +153,12 @@ class Strided(Op):
         dims: Sequence[int],
         bounds: Sequence[Array],
         result: Sequence[int] | None = None,
+        may_guess: bool = False,
     ) -> tuple[list[Span], list[Any]]:
         """For compiled kernels: the spans and the result's sizes. Traced bounds are checked.
 
-        A range with traced bounds compiles only if the caller knows the `result` shape.
+        A range with traced bounds compiles only if the caller knows the `result` shape, or else
+        if it `may_guess` and there is a likely length.
         """
         spans, sizes = self._plan(dims, *map(xp.elements, bounds))
         if result is not None:
@@ -165,14 +168,24 @@ class Strided(Op):
                 continue
             if span.result_axis is None:
                 span.start = _traced_index(xp, bounds[0][span.subscript], size, axis)
-            elif result is not None and span.step == 1 and result[span.result_axis] <= size:
-                span.length = sizes[span.result_axis] = result[span.result_axis]
-                span.start = self._traced_start(xp, span, bounds, size)
+                continue
+            length = None if result is None else result[span.result_axis]
+            if may_guess:
+                length = xp.likely_length(span.subscript)
+            if length is None or length > size or span.step != 1:
+                raise NeedsHost(_COMPUTED_SHAPE)
+            span.length = sizes[span.result_axis] = length
+            span.start, found = self._traced_range(xp, span, bounds, size)
+            if may_guess:
+                xp.reservations.assume(found == length, _COMPUTED_SHAPE)
             else:
-                raise NeedsHost("the shape of its result depends on a computed value")
+                message = f"the slice has size {{}} along axis {span.result_axis}, not {length}"
+                xp.require(found == length, message.format, found)
         return spans, sizes
 
-    def _traced_start(self, xp: Namespace, span: Span, bounds: Sequence[Array], size: int) -> Array:
+    def _traced_range(self, xp: Namespace, span: Span, bounds: Sequence[Array], size: int) -> Any:
+        """Its start and its length."""
+
         def edge(vector: Array, mask: int, default: int) -> Array:
             if mask >> (span.subscript or 0) & 1:
                 return default
@@ -180,10 +193,7 @@ class Strided(Op):
             return xp.clip(xp.where(given < 0, given + size, given), 0, size)
 
         start, stop = edge(bounds[0], self.begin_mask, 0), edge(bounds[1], self.end_mask, size)
-        found = xp.maximum(stop - start, 0)
-        message = f"the slice has size {{}} along axis {span.result_axis}, not {span.length}"
-        xp.require(found == span.length, message.format, found)
-        return start
+        return start, xp.maximum(stop - start, 0)
 
     def behind_rows(self, emit: Builder, *bounds: Any) -> tuple[list[Any], dict[str, int]]:
         """For batching: the bounds and masks, with a `:` in front."""

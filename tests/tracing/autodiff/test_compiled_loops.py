@@ -97,6 +97,13 @@ def appending(tf, x, w, n):
     return tf.reduce_sum(tf.stack(states), 0)
 
 
+def windows(tf, x, w, n):
+    series = tf.reshape(tf.sin(tf.range(16, dtype=tf.float64)[:, None] * x), [-1])
+    for i in tf.range(n):
+        x = tf.tanh(x * w + series[i * 2 : (i + 1) * 2] * tf.reduce_sum(series[i : i + 3]))
+    return x
+
+
 def gradients(tf, function, x, w, order):
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -144,6 +151,7 @@ def ops_of(graph):
         (sized_array, True),
         (growing_array, True),
         (appending, False),
+        (windows, False),
     ],
 )
 def test_new_trip_counts_need_no_compiling(tf, compiled, program, tape_is_traced):
@@ -175,6 +183,16 @@ def test_sequences_of_new_lengths_need_no_compiling(compiled):
         assert_same(slopes(rows), rows.prod(0) / rows)
         totals.add(len(compiled))
     assert len(totals) == 1
+
+
+def test_sequences_of_one_length_are_compiled_whole_for_any_batch(compiled):
+    @fg.function(input_signature=[fg.TensorSpec([3, None])])
+    def products(rows):
+        return fg.scan(fg.multiply, rows + 1) + 1
+
+    assert products(fg.ones([3, 1])).numpy().tolist() == [[3], [5], [9]]
+    ((graph, _),) = compiled
+    assert "TensorListStack" in ops_of(graph)
 
 
 @pytest.mark.usefixtures("little_room")
@@ -274,6 +292,21 @@ def test_list_that_compiled_code_cannot_lengthen_goes_to_the_host():
         )
 
     assert [resized(fg.constant(n)).numpy() for n in (2, 3, 2)] == [1, 0, 1]
+
+
+def test_window_that_an_edge_cuts_short_gives_what_python_does():
+    steps = fg.Variable(0)
+
+    @fg.function
+    def total(x, n):
+        found = 0
+        for i in fg.range(n):
+            steps.assign_add(1)
+            found += fg.reduce_sum(x[3 * i : 3 * i + 3])
+        return found
+
+    assert [total(fg.range(8), fg.constant(n)).numpy() for n in (2, 3, 4)] == [15, 28, 28]
+    assert steps.numpy() == 9
 
 
 def test_tensorflow_runs_the_gradient_of_a_loop(tf):
