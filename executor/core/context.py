@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -101,8 +102,7 @@ class Context:
         parts: list[Any] = [name, attrs_key(attrs) if attrs else ()]
         for tensor in inputs:
             if not isinstance(tensor, Tensor):
-                home = self.home_of_constants(inputs, where)
-                inputs = self._convert_inputs(name, inputs, attrs or {}, home)
+                inputs = self._convert_inputs(name, inputs, attrs or {}, where)
                 parts[2:] = [converted.dtype for converted in inputs]
                 break
             parts.append(tensor.dtype)
@@ -250,8 +250,11 @@ class Context:
         return resolved
 
     def _convert_inputs(
-        self, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], device: DeviceName
+        self, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], where: DeviceName
     ) -> list[Tensor]:
+        if _takes_no_handle(name) and all(map(isinstance, inputs, itertools.repeat(Operand))):
+            return [operand.as_tensor() for operand in inputs]
+        device = self.home_of_constants(inputs, where)
         if name in op_types():
             schema = op_type(name).schema
             if schema.has_list_input and not isinstance(inputs, FlatInputs):
@@ -297,6 +300,13 @@ class Context:
             if arg.type_attr:
                 chosen[arg.type_attr] = tensors[-1].dtype
         return tensors
+
+
+def _takes_no_handle(name: str) -> bool:
+    """Whether the op reads any variable that it is given."""
+    if name not in op_types():
+        return False
+    return all(arg.dtype is not dtypes.resource for arg in op_type(name).schema.inputs)
 
 
 def tensor_behind(value: Any, dtype: DType | None = None) -> Operand:

@@ -66,11 +66,9 @@ def true_divide(x: Any, y: Any) -> Tensor:
 def _matmul(a: Any, b: Any) -> Tensor:
     if isinstance(b, Composite) and not isinstance(b, Operand):
         return NotImplemented  # type: ignore[no-any-return]
-    a, b = (
-        value if isinstance(value, Operand) else thread.context.convert(value, _dtype_of(a, b))
-        for value in (a, b)
-    )
-    is_batched = any(value.shape.rank is None or value.shape.rank > 2 for value in (a, b))
+    a = a if isinstance(a, Operand) else thread.context.convert(a, b.dtype)
+    b = b if isinstance(b, Operand) else thread.context.convert(b, a.dtype)
+    is_batched = a.ndim is None or b.ndim is None or a.ndim > 2 or b.ndim > 2
     return thread.context.execute("BatchMatMulV2" if is_batched else "MatMul", (a, b))[0]
 
 

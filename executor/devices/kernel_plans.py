@@ -82,16 +82,15 @@ class KernelPlanner:
         return run
 
     def _for_arrays(self, device: Device, kernel: Callable[..., Any]) -> Plan:
-        op, fixed, passed, converted = self._op, self._fixed, self._passed, self._converted
+        op, values_of = self._op, self._reader()
         dtype, numpy_dtype = op.output_dtypes[0], op.output_dtypes[0].numpy
+        is_pair = len(self._fixed) == len(self._passed) == 2
 
         def run(inputs: Sequence[Any]) -> list[LocalTensor]:
-            values = fixed.copy()
-            for at in passed:
-                value = inputs[at].host
-                values[at] = inputs[at].host_value() if value is None else value
-            for at, wanted in converted:
-                values[at] = to_array(inputs[at], wanted)
+            if is_pair and (x := inputs[0].host) is not None and (y := inputs[1].host) is not None:
+                values: Sequence[Any] = x, y
+            else:
+                values = values_of(inputs)
             try:
                 result = _quiet_numpy().run(kernel, *values)
                 if type(result) is not np.ndarray or result.dtype is not numpy_dtype:
@@ -103,15 +102,10 @@ class KernelPlanner:
         return run
 
     def _for_any(self, device: Device, xp: Namespace, kernel: Plan) -> Plan:
-        op, fixed, passed, converted = self._op, self._fixed, self._passed, self._converted
+        op, values_of = self._op, self._reader()
 
         def run(inputs: Sequence[Any]) -> list[LocalTensor]:
-            values = fixed.copy()
-            for at in passed:
-                value = inputs[at].host
-                values[at] = inputs[at].host_value() if value is None else value
-            for at, wanted in converted:
-                values[at] = to_array(inputs[at], wanted)
+            values = values_of(inputs)
             try:
                 results = kernel(xp, op, values)
             except Exception as error:
@@ -119,6 +113,20 @@ class KernelPlanner:
             return as_tensors(device, op, results)
 
         return run
+
+    def _reader(self) -> Callable[[Sequence[Any]], list[Any]]:
+        fixed, passed, converted = self._fixed, self._passed, self._converted
+
+        def values_of(inputs: Sequence[Any]) -> list[Any]:
+            values = fixed.copy()
+            for at in passed:
+                value = inputs[at].host
+                values[at] = inputs[at].host_value() if value is None else value
+            for at, dtype in converted:
+                values[at] = to_array(inputs[at], dtype)
+            return values
+
+        return values_of
 
 
 def _gives_one_array(op: Op) -> bool:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import weakref
 from typing import Any, Self
+
+import numpy as np
 
 from ...executor.composite.tensor_spec import TensorSpec
 from ...executor.composite.type_spec import TypeSpec
@@ -66,7 +69,15 @@ class _Fetched(Optional):
 
     def __init__(self, layout: Layout, element: Element | None) -> None:
         self._layout, self._element, self._spec = layout, element, layout.spec
-        (self._handle,) = as_tensors([_OPTIONAL], [holding(list(element or ()))])
+
+    @functools.cached_property
+    def _handle(self) -> Tensor:  # type: ignore[override]
+        return as_tensors([_OPTIONAL], [holding(list(self._element or ()))])[0]
+
+    def has_value(self, name: str | None = None) -> Tensor:
+        if not executing_eagerly():
+            return super().has_value(name)
+        return thread.context.constant(np.array(bool(self._element)), thread.device)
 
     def get_value(self, name: str | None = None) -> Any:
         layout = self._layout

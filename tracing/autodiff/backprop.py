@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import itertools
@@ -35,6 +36,7 @@ from .cotangents import (
 from .recomputation import skipping_sources
 
 GradientRule = Callable[..., Sequence[MaybeSparse | Rows]]
+_AS_IT_IS = contextlib.nullcontext()
 
 
 @dataclass
@@ -150,13 +152,14 @@ class Tape(Layer):
         return self.records_everything or self.tracks_any(inputs)
 
     def tracks_any(self, tensors: Sequence[Tensor]) -> bool:
-        return any(id(tensor) in self._tracked for tensor in tensors)
+        return not self._tracked.keys().isdisjoint(map(id, tensors))
 
     def add(self, record: Record) -> None:
         outputs = list(filter(carries_gradient, record.outputs))
         if outputs:
             self._records.append(record)
-            self._tracked.update((id(tensor), tensor) for tensor in outputs)
+            for tensor in outputs:
+                self._tracked[id(tensor)] = tensor
             if (op := record.op) is not None and (op.functions or op.client_only):
                 for index, tensor in enumerate(record.outputs[: len(op.output_dtypes)]):
                     self.producers[id(tensor)] = op, record, index
@@ -182,7 +185,7 @@ class Tape(Layer):
         for record in list(self._records):
             if not reached.isdisjoint(map(id, record.inputs)):
                 path.append(record)
-                reached.update(id(x) for x in record.outputs if carries_gradient(x))
+                reached.update(map(id, filter(carries_gradient, record.outputs)))
         return path, reached
 
     def gradients(
@@ -216,9 +219,8 @@ class Tape(Layer):
             return gradient
 
         for record in reversed(path):
-            with thread_state.changed(
-                device=record.device if record.device != ANYWHERE else thread.device
-            ):
+            is_placed = record.device != ANYWHERE
+            with thread_state.changed(device=record.device) if is_placed else _AS_IT_IS:
                 upstream = list(map(collect, record.outputs))
                 if all(gradient is None for gradient in upstream):
                     continue

@@ -65,6 +65,8 @@ class GuardWriter:
             self._add_step(step)
         for (look_up, are_atoms), rows in self._batches.items():
             places, names, expected = map(self.constant, zip(*rows, strict=True))
+            # A copy touches its objects in a tight loop, in which their cache misses overlap.
+            self._lines.append(f"[*{places}], [*{names}], [*{expected}]")
             found = f"map({self.constant(look_up)}, {places}, {names})"
             tests = ["is_", "is_same_atom"] if are_atoms else ["is_"]
             self.require(" or ".join(f"all(map({test}, {found}, {expected}))" for test in tests))

@@ -24,7 +24,7 @@ def frames_of(work):
 X = fg.ones([4, 4])
 OPS = {
     "x + x": (lambda: X + X, 4),
-    "x * 2.0": (lambda: X * 2.0, 6),
+    "x * 2.0": (lambda: X * 2.0, 7),
     "x[0]": (lambda: X[0], 8),
     "tanh": (lambda: fg.tanh(X), 6),
     "matmul": (lambda: fg.raw_ops.MatMul(X, X, transpose_b=True), 13),
