@@ -21,7 +21,7 @@ import funcgraph as fg
 from funcgraph.executor.remote.client import stream
 
 SIZES, BATCH_PER_REPLICA, RATE = [784, 512, 512, 10], 128, 1e-3
-ROUNDS, STEPS_PER_ROUND = 21, 10
+ROUNDS, STEPS_PER_ROUND = 11, 10
 
 
 @fg.function

@@ -74,7 +74,10 @@ class Collective(Op):
 def _share_failures(xp: Any) -> None:
     """A member whose check has failed carries on with junk, so the others must not keep theirs."""
     if xp.status is not None and xp.status is not xp.shared_status:
-        failed = xp.lax.pmax(xp.where(xp.status[0] == 0, -1, xp.lax.axis_index(AXIS)), AXIS)
+        # As a sum of floats, it can travel with the small gradients.
+        is_own = xp.arange(xp.replica.size) == xp.lax.axis_index(AXIS)
+        flags = xp.lax.psum((is_own & (xp.status[0] != 0)).astype(np.float32), AXIS)
+        failed = xp.where(flags.any(), flags.argmax(), -1)
         xp.require(failed < 0, "member {} failed a check".format, failed, error=CancelledError)
         xp.shared_status = xp.status
 

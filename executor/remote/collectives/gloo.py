@@ -33,6 +33,7 @@ from ...core.jax_settings import own_settings, settings_for_any_device
 from ...stablehlo.mlir_utils import set_frontend_attribute
 from ...xla.compiler import compile_strictly
 from ..transport import forks, socket_owner
+from .buckets import with_buckets
 from .segments import Compiled, collectives_of, compile_in_segments
 
 _DIRECTORIES = ("cpu:local_topology", "cpu:global_topology", "cpu:gloo")
@@ -132,13 +133,17 @@ class Mesh:
         jax = load_jax()
         with own_settings():
             jaxpr = jax.make_jaxpr(function, axis_env=[(AXIS, self._mesh.size)])(*inputs)
+            signatures = collectives_of(jaxpr)
+            jaxpr, messages = with_buckets(jaxpr)
         whole, fingerprint = self._compile(jax.extend.core.jaxpr_as_fun(jaxpr), inputs, show)
 
         @functools.cache
         def in_segments() -> Compiled:
             return compile_in_segments(jaxpr, lambda *segment: self._compile(*segment)[0])
 
-        return Step(collectives_of(jaxpr), fingerprint, whole, in_segments)
+        # Members that put them in different messages must send them singly.
+        sent = [f"{x} in {message}" for x, message in zip(signatures, messages, strict=True)]
+        return Step(sent, fingerprint, whole, in_segments)
 
     def _compile(
         self,

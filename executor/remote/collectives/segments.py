@@ -22,21 +22,21 @@ _COLLECTIVES = {"all_gather", "pmax", "pmin", "psum"}
 
 def collectives_of(jaxpr: Any) -> list[str]:
     """What each of them sends, in program order."""
-    return [_signature(equation) for equation in jaxpr.eqns if _is_collective(equation)]
+    return [_signature(equation) for equation in jaxpr.eqns if is_collective(equation)]
 
 
 def compile_in_segments(closed: Any, compile_function: Compiler) -> Compiled:
     """Each collective becomes an executable that has nothing else, and so is the same anywhere."""
     jaxpr, core = closed.jaxpr, load_jax().extend.core
     runs: list[list[Any]] = []
-    for is_collective, group in itertools.groupby(jaxpr.eqns, _is_collective):
+    for are_collectives, group in itertools.groupby(jaxpr.eqns, is_collective):
         equations = list(group)
-        runs += [[equation] for equation in equations] if is_collective else [equations]
+        runs += [[equation] for equation in equations] if are_collectives else [equations]
 
     segments, collectives = [], {}
     used_later = set(_variables(jaxpr.outvars))
     for run in reversed(runs):
-        if _is_collective(first := run[0]):
+        if is_collective(first := run[0]):
             inputs, outputs, signature = first.invars, first.outvars, _signature(first)
             if signature not in collectives:
                 collectives[signature] = compile_function(_function_of(first), _types(inputs))
@@ -68,7 +68,7 @@ def compile_in_segments(closed: Any, compile_function: Compiler) -> Compiled:
     return run_segments
 
 
-def _is_collective(equation: Any) -> bool:
+def is_collective(equation: Any) -> bool:
     return equation.primitive.name in _COLLECTIVES
 
 

@@ -106,7 +106,15 @@ def own(i):
     results = own_program(fg.constant(2.0**20 + 1, fg.float64), fg.constant(i))
     return [x.numpy().tolist() for x in (*results, total[0, 0])]
 
+@fg.function
+def three_sums(x):
+    # The peers' programs let different ones of these travel together.
+    first = fg.all_reduce(x)
+    second = fg.all_reduce(first * 5 if rank else x * 10)
+    return fg.stack([first, second, fg.all_reduce(x * 100 if rank else first * 50)])
+
 commands = {
+    "three": lambda: three_sums(fg.constant(1.0)).numpy().tolist(),
     "own 0": lambda: own(0),
     "own 9": lambda: own(9),
     "eager add": lambda: fg.all_reduce(fg.constant([[1.0, 2.0], [3.0, 4.0]])).numpy().tolist(),
@@ -188,6 +196,7 @@ def test_peers_may_run_different_programs_around_the_same_collectives(make_peers
         assert peers.tell(["own 0"] * 2) == expected
     assert peers.tell(["add", "eager add"]) == [times(2)] * 2
     assert peers.tell(["10", "100"]) == [110] * 2
+    assert peers.tell(["three"] * 2) == [[2, 20, 200]] * 2
     assert peers.tell(["add", "add"])[0] == times(4)
     cancelled, failed = peers.tell(["own 0", "own 9"])
     assert (cancelled[:9], failed[:16]) == ("CANCELLED", "INVALID_ARGUMENT")
