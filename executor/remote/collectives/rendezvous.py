@@ -7,10 +7,13 @@ abandoned, so no wait depends on its timeouts, and a slow member is simply waite
 
 from __future__ import annotations
 
+import atexit
 import concurrent.futures
 import contextlib
+import ctypes
 import os
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -203,14 +206,34 @@ class Incarnation:
         self._stop_forming()
         for channel in self._channels:
             channel.close()
+        _leaving.add(self)
+        self._executor.submit(self._close)  # Once Gloo has let go of its thread.
+
+    def _close(self) -> None:
         if mesh := getattr(self, "mesh", None):
-            self._executor.submit(mesh.close)  # Once Gloo has let go of it.
+            mesh.close()
+        _leaving.discard(self)
 
     def _stop_forming(self) -> None:
         with self._rendezvous.changed:
             if self._rendezvous.forming.get(self._group) is self:
                 del self._rendezvous.forming[self._group]
             self._rendezvous.changed.notify_all()
+
+
+_leaving: set[Incarnation] = set()
+
+
+@atexit.register
+def _park_abandoned_threads() -> None:
+    """Gloo waits for a lost member until its sockets close, which may be while Python shuts down.
+
+    Before 3.14, Python ends a thread that comes back then, at which C++ aborts the process. This
+    has the thread sleep instead, as it does in later versions.
+    """
+    if _leaving and sys.platform == "linux" and sys.version_info < (3, 14):
+        set_terminate = ctypes.CDLL("libstdc++.so.6")["_ZSt13set_terminatePFvvE"]
+        set_terminate(ctypes.CDLL(None).pause)
 
 
 def passing(error: OpError) -> OpError:
