@@ -10,8 +10,10 @@ from ....executor.core.op_functions import emit
 from ....graph.serde.tensors import array_from_proto, dtype_from_proto, shape_from_proto
 from ....graph.types import TensorType
 from ....graph.util.text import whole_number
+from ....library.distribute.strategy import get_strategy
 from ....protos.saved_model_pb2 import SavedObject, SavedVariable
 from .library_functions import LibraryFunction
+from .mirrored import MirroredLibraryFunction, MirroredRestoredFunction
 from .objects import (
     CallableObject,
     LoadedObject,
@@ -43,6 +45,7 @@ class ObjectGraph:
         self._labels = {c.node_id: c.local_name for node in self.nodes for c in node.children}
         self._traces: list[LibraryFunction] = []
         self._gaps = 0
+        self._is_mirrored = len(get_strategy().extended.worker_devices) > 1
         self.objects = [self._create(node_id, node) for node_id, node in enumerate(self.nodes)]
         for node, made in zip(self.nodes, self.objects, strict=True):
             self._fill(made, {c.local_name: self.objects[c.node_id] for c in node.children})
@@ -92,7 +95,8 @@ class ObjectGraph:
                 return self._model.assets[node.asset.asset_file_def_index][1]
             case "function":
                 spec, names = node.function.function_spec, node.function.concrete_functions
-                return RestoredFunction(label, spec, [self._trace(x, label, spec) for x in names])
+                kind = MirroredRestoredFunction if self._is_mirrored else RestoredFunction
+                return kind(label, spec, [self._trace(x, label, spec) for x in names])
             case "bare_concrete_function":
                 bare = node.bare_concrete_function
                 trace = self._trace(bare.concrete_function_name, label, bare.function_spec)
@@ -114,7 +118,8 @@ class ObjectGraph:
     def _trace(self, name: str, label: str, spec: Any) -> LibraryFunction:
         if name not in self._stored.concrete_functions or name not in self._model.graph.library:
             raise self._model.damaged(f"it lacks the function {name!r}")
-        self._traces.append(LibraryFunction(self._model, name, label, spec))
+        kind = MirroredLibraryFunction if self._is_mirrored else LibraryFunction
+        self._traces.append(kind(self._model, name, label, spec))
         return self._traces[-1]
 
     def _fill(self, made: Any, children: Mapping[str, Any]) -> None:
@@ -136,8 +141,12 @@ class ObjectGraph:
         return index
 
 
-def _variable(stored: SavedVariable) -> LoadedVariable:
+def _variable(stored: SavedVariable) -> Any:
     content = TensorType(dtype_from_proto(stored.dtype), shape_from_proto(stored.shape))
-    name = stored.name or "Variable"
-    handle = emit.VarHandleOp(dtype=content.dtype, shape=content.shape, debug_name=name)
-    return LoadedVariable(handle, content, name, stored.trainable).replicated_as(stored)
+
+    def create(name: str, initial_value: None) -> LoadedVariable:
+        handle = emit.VarHandleOp(dtype=content.dtype, shape=content.shape, debug_name=name)
+        return LoadedVariable(handle, content, name, stored.trainable).replicated_as(stored)
+
+    arguments = {"name": stored.name or "Variable", "initial_value": None}
+    return get_strategy().extended._create_variable(create, arguments)

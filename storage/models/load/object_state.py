@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ....executor.core.op_functions import emit
+from ....executor.eager.variable import Variable
 from ....graph.errors import DataLossError, InvalidArgumentError, NotFoundError
 from ....graph.types import TensorType
+from ....library.distribute.variables import DistributedVariable
 from ....protos.checkpoint_pb2 import TrackableObjectGraph
 from .initializers import Tables, initialize
 from .library_functions import setup_of
 from .object_graph import ObjectGraph
-from .objects import LoadedResource, LoadedVariable
+from .objects import LoadedResource
 from .stored_model import StoredModel
 
 
@@ -52,7 +54,7 @@ def _resources(graph: ObjectGraph) -> list[tuple[str, LoadedResource]]:
 
 def restore_values(model: StoredModel, graph: ObjectGraph) -> None:
     """Fill the variables and mutable tables. Every variable must be in the checkpoint."""
-    unfilled = {i: x for i, x in enumerate(graph.objects) if isinstance(x, LoadedVariable)}
+    unfilled = {i: x for i, x in enumerate(graph.objects) if isinstance(x, Variable)}
     if not unfilled and not any(node.saveable_objects for node in graph.nodes):
         return
     checkpoint = model.checkpoint
@@ -94,7 +96,7 @@ def _counterparts(
     return ((node_id, stored.nodes[twin]) for node_id, twin in twins.items())
 
 
-def _restore_variable(model: StoredModel, variable: LoadedVariable, key: str) -> None:
+def _restore_variable(model: StoredModel, variable: Variable, key: str) -> None:
     entry = model.checkpoint.entry(key)
     if entry.dtype is not variable.dtype or not variable.shape.is_compatible_with(entry.dims):
         raise DataLossError(
@@ -102,7 +104,12 @@ def _restore_variable(model: StoredModel, variable: LoadedVariable, key: str) ->
             f"{entry.dtype.name}{list(entry.dims)} for the variable {variable.name!r}, which is "
             f"{TensorType(variable.dtype, variable.shape)}."
         )
-    emit.AssignVariableOp(variable.handle, model.placed(model.stored_array(key)))
+    array = model.stored_array(key)
+    if isinstance(variable, DistributedVariable):
+        for copy, share in zip(variable.values, variable._split(array), strict=True):
+            copy.assign(share)
+    else:
+        emit.AssignVariableOp(variable.handle, model.placed(array))
 
 
 def _restore_table(model: StoredModel, table: LoadedResource, key: str) -> None:
