@@ -1,6 +1,7 @@
 """Distribution strategies."""
 
 from funcgraph.distribute import cluster_resolver, experimental
+from funcgraph.library.distribute import out_of_scope as _out_of_scope
 from funcgraph.library.distribute.datasets import DistributedDataset, DistributedIterator
 from funcgraph.library.distribute.mirrored import MirroredStrategy, OneDeviceStrategy
 from funcgraph.library.distribute.multi_worker import MultiWorkerMirroredStrategy
@@ -55,3 +56,7 @@ __all__ = [
     "has_strategy",
     "in_cross_replica_context",
 ]
+
+
+def __getattr__(name: str) -> object:
+    _out_of_scope.refuse_name(__name__, name)

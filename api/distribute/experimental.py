@@ -1,5 +1,6 @@
 """Options of strategies, and their former names."""
 
+from funcgraph.library.distribute import out_of_scope as _out_of_scope
 from funcgraph.library.distribute.multi_worker import (
     CollectiveAllReduceStrategy as MultiWorkerMirroredStrategy,
 )
@@ -29,3 +30,7 @@ __all__ = [
     "TPUStrategy",
     "ValueContext",
 ]
+
+
+def __getattr__(name: str) -> object:
+    _out_of_scope.refuse_name(__name__, name)

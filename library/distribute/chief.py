@@ -31,7 +31,11 @@ def writes_files() -> bool:
 
 
 def adapt_keras() -> None:
-    """Keras knows of no chief, so its peers would all write and delete the same files."""
+    """Keras knows of no chief, so its peers would all write and delete the same files.
+
+    It does so with `open`, h5py and `shutil`, and asks TensorFlow nothing. So in a process that has
+    peers, and only there, the functions that write are wrapped.
+    """
     if "keras" in sys.modules:
         _adapt_keras()
 

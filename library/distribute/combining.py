@@ -9,6 +9,7 @@ from ...executor.composite.indexed_slices import IndexedSlices
 from ...executor.core.context import convert_to_tensor
 from ...executor.core.op_functions import emit
 from ...executor.core.tensor import Tensor
+from .empty_batches import without_nans
 from .values import ReduceOp
 
 
@@ -28,7 +29,7 @@ def all_reduce(reduce_op: ReduceOp, value: Any, count: int) -> Any:
         rows, indices = (all_gather(x, 0) for x in _rows_of(value))
         total = IndexedSlices(rows, indices, value.dense_shape)
     else:
-        total = emit.AllReduce(convert_to_tensor(value), reduction="sum")
+        total = emit.AllReduce(without_nans(convert_to_tensor(value), 0), reduction="sum")
     return _scaled(reduce_op, total, count)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from ..data.elements import Layout, batched_spec, flat_specs_of, leaves, map_lea
 from ..data.iterator import Iterator, IteratorSpec
 from ..data.options import AutoShardPolicy
 from ..data.stages.base import INFINITE, Stage
-from . import sharding
+from . import peer_input, sharding
 from .values import PerReplicaSpec
 
 
@@ -127,13 +128,16 @@ def split_batches(dataset: Dataset, replicas: Replicas) -> DistributedDataset:
     )
     deal = _dealer(piece, replicas)
     total, rank, has_peers = replicas.total, replicas.first, replicas.local < replicas.total
-    seed = sharding.shared_seed() if has_peers else 0
+    seed, context = sharding.shared_seed() if has_peers else 0, current_context()
+    check = functools.partial(peer_input.require_same_files, context)
 
     def add(stage: Stage) -> Stage:
-        if has_peers and (own := sharding.own_input(stage, policy, total, rank)) is not None:
-            return deal(sharding.in_pieces(own, total, size, rank), 1, 0)
-        whole = sharding.seeded(stage, itertools.count(seed)) if has_peers else stage
-        return deal(sharding.in_pieces(whole, total, size, 0), total, rank)
+        if has_peers:
+            if (own := sharding.own_input(stage, policy, total, rank, check)) is not None:
+                return deal(sharding.in_pieces(own, total, size, rank), 1, 0)
+            stage = sharding.seeded(stage, itertools.count(seed))
+            stage = peer_input.SameOnAllPeers(stage, context)
+        return deal(sharding.in_pieces(stage, total, size, 0), total, rank)
 
     return DistributedDataset(
         dataset._as_rows(_step_spec(piece, replicas), add), replicas.before_epoch
@@ -171,6 +175,6 @@ def _dealer(spec: Any, replicas: Replicas) -> Callable[[Stage, int, int], Stage]
     def deal(stage: Stage, stride: int, first: int) -> Stage:
         steps = sharding.Deal(stage, stride, first, replicas.local, widths, empty)
         # Peers that have inputs of their own may run out at different steps.
-        return sharding.UntilAllEnd(steps, empty, context) if stride < replicas.total else steps
+        return peer_input.UntilAllEnd(steps, empty, context) if stride < replicas.total else steps
 
     return deal

@@ -84,10 +84,11 @@ class PeerExtended(ReplicatedExtended):
         (copy,) = super()._create_copies(next_creator, arguments)
         if self._has_peers:
             chief.adapt_keras()
-            with init_scope():
-                if copy.dtype in dtypes.PLAIN and copy.shape.num_elements() != 0:
-                    copy.assign(emit.Broadcast(copy))
-                    self._trainable += [weakref.ref(copy)] if copy.trainable else []
+            if copy.dtype in dtypes.PLAIN and copy.shape.num_elements() != 0:
+                self._trainable += [weakref.ref(copy)] if copy.trainable else []
+                if arguments["initial_value"] is not None:  # Each peer fills one that is loaded.
+                    with init_scope():
+                        copy.assign(emit.Broadcast(copy))
         return [copy]
 
     def _before_epoch(self) -> None:

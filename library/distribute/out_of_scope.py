@@ -6,6 +6,15 @@ from typing import Any, NoReturn
 
 from .strategy import Strategy
 
+_PARAMETER_SERVERS = ("coordinator", "partitioners")
+
+
+def refuse_name(module: str, name: str) -> NoReturn:
+    """The `__getattr__` of a namespace."""
+    if name in _PARAMETER_SERVERS:
+        raise AttributeError(f"{name}: ParameterServerStrategy is out of funcgraph's scope.")
+    raise AttributeError(f"module {module!r} has no attribute {name!r}")
+
 
 def _refuse(strategy: Strategy) -> NoReturn:
     raise NotImplementedError(

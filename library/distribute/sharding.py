@@ -12,19 +12,17 @@ from typing import Any
 import numpy as np
 
 from ...executor.composite.tensor_spec import TensorSpec
-from ...executor.core import thread_state
 from ...executor.core.op_functions import emit
 from ...graph import dtypes
 from ...graph.builder import GraphBuilder
 from ...graph.calls import with_functions
-from ...graph.device_names import ANYWHERE
 from ...graph.errors import InvalidArgumentError
 from ...graph.ir import Graph
 from ...ops.core.rng_streams import SEED_LIMIT, RngStream
 from ...tracing.core.context import init_scope
 from ..data.options import AutoShardPolicy
 from ..data.stages import batching, caching, files, nesting, selection, shuffling, sources
-from ..data.stages.base import UNKNOWN, Element, Stage, Transform
+from ..data.stages.base import Element, Stage, Transform
 from ..data.stages.functions import GraphFunction, RowLookup, rows_at
 
 
@@ -75,37 +73,11 @@ class Deal(Transform):
         taken = [self.source.next() for _ in range(self.stride)]
         if taken[0] is None:
             return None
-        empty = _emptied(taken[0], self.empty)
+        empty = emptied(taken[0], self.empty)
         own = [empty if x is None else x for x in taken[self.first : self.first + self.count]]
         ends = np.cumsum(self.widths)
         spans = [slice(end - width, end) for end, width in zip(ends, self.widths, strict=True)]
         return [x for span in spans for batch in own for x in batch[span]]
-
-
-@dataclass(eq=False, repr=False)
-class UntilAllEnd(Transform):
-    """Asks the peers for each step whether any has input left. Meanwhile this one has none."""
-
-    empty: Element
-    context: Any
-
-    def cardinality(self) -> int:
-        return UNKNOWN
-
-    def start(self) -> None:
-        super().start()
-        self._empty = self.empty
-
-    def next(self) -> Element | None:
-        element = self.source.next()
-        with thread_state.changed(
-            context=self.context, interceptors=(), device=ANYWHERE, runs_inline=True
-        ):
-            is_over = not emit.AllReduce(int(element is not None), reduction="max").numpy()
-        if element is None:
-            return None if is_over else self._empty
-        self._empty = _emptied(element, self.empty)
-        return element
 
 
 def empty_batch(spec: TensorSpec) -> Any:
@@ -117,7 +89,7 @@ def empty_batch(spec: TensorSpec) -> Any:
     return np.full(shape, b"" if spec.dtype is dtypes.string else 0, spec.dtype.numpy)
 
 
-def _emptied(batch: Element, empty: Element) -> Element:
+def emptied(batch: Element, empty: Element) -> Element:
     """No rows of the sizes that a real batch has."""
     return [
         x[:0] if isinstance(x, np.ndarray) and x.ndim else blank
@@ -185,8 +157,13 @@ def _seeded_graph(graph: Graph, seeds: Iterator[int]) -> Graph:
     return graph.replace(parameters=builder.parameters, nodes=builder.nodes, outputs=outputs)
 
 
-def own_input(stage: Stage, policy: AutoShardPolicy, count: int, rank: int) -> Stage | None:
-    """The pipeline for one peer alone, or None if each is to go through all of the input."""
+def own_input(
+    stage: Stage, policy: AutoShardPolicy, count: int, rank: int, check: Callable[[Any], None]
+) -> Stage | None:
+    """The pipeline for one peer alone, or None if each is to go through all of the input.
+
+    `check` is given the names of the files that are shared out.
+    """
     if policy is AutoShardPolicy.OFF:
         return stage
     if policy is AutoShardPolicy.DATA:
@@ -199,7 +176,9 @@ def own_input(stage: Stage, policy: AutoShardPolicy, count: int, rank: int) -> S
     while isinstance(chain[0], Transform) and not isinstance(chain[0], obstacles):
         chain.insert(0, chain[0].input)
     source, *rest = chain
-    if not isinstance(source, Transform) and source.cardinality() >= count and _reads_files(rest):
+    names = None if isinstance(source, Transform) else _file_names(rest)
+    if names is not None and source.cardinality() >= count:
+        check(names)
         # The names are shared out before they are shuffled or repeated.
         own: Stage = selection.Shard(source, count, rank)
         return functools.reduce(_followed_by, rest, own)
@@ -218,15 +197,14 @@ def _followed_by(inner: Stage, stage: Any) -> Stage:
     return dataclasses.replace(stage, input=inner)  # type: ignore[no-any-return]
 
 
-def _reads_files(stages: Sequence[Stage]) -> bool:
-    """Whether they look strings up in a list, and then make a dataset of each."""
-    has_names = False
+def _file_names(stages: Sequence[Stage]) -> list[bytes] | None:
+    """The strings that they look up in a list, if they then make a dataset of each."""
+    names = []
     for stage in stages:
         function = getattr(stage, "function", None)
         if isinstance(function, RowLookup):
-            has_names = any(
-                type(x) is np.ndarray and x.dtype.kind == "O" for x in function.description
-            )
+            columns = [x for x in function.description if type(x) is np.ndarray]
+            names = [name for x in columns if x.dtype.kind == "O" for name in x.flat]
         elif isinstance(stage, nesting.Interleave):
-            return has_names or isinstance(function, files.ForEachFile)
-    return False
+            return names if names or isinstance(function, files.ForEachFile) else None
+    return None

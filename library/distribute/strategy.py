@@ -22,7 +22,7 @@ from ...tracing.autograph.runtime import converted
 from ...tracing.core import replica_state
 from ...tracing.hooks.calls import passing_through
 from ..math.reductions import reduce_sum
-from . import combining
+from . import combining, empty_batches
 from .values import (
     DistributedValues,
     InputContext,
@@ -238,7 +238,7 @@ class StrategyExtended:
         self, index: int, fn: Function, args: Sequence[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         args, kwargs = select_replica(index, (args, kwargs))
-        with self._entered(index, in_replica=True):
+        with self._entered(index, in_replica=True), empty_batches.one_step():
             return converted(fn)(*args, **kwargs)
 
     def _merge(self, fn: Function, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

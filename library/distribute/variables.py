@@ -18,6 +18,7 @@ from ...graph.locations import user_location
 from ...tracing.core import replica_state
 from ...tracing.guards.recorder import current
 from ...tracing.guards.values import INERT
+from .empty_batches import without_nans
 from .values import DistributedValues, ReduceOp
 
 _ASSIGN = "AssignVariableOp"
@@ -93,6 +94,8 @@ class MirroredVariable(DistributedVariable):
 
     def _written(self, op_name: str, inputs: Sequence[Any], attrs: Any = None) -> Variable:
         index = 0 if replica_state.get("is_saving") else self._strategy.extended._replica_index()
+        if op_name == _ASSIGN and not self.trainable and self.shape.is_fully_defined():
+            inputs = [without_nans(inputs[0], self)]
         is_combined = self._aggregation is not VariableAggregation.NONE and index is not None
         if is_combined and self._is_in_replica() and not replica_state.get("is_update"):
             inputs = self._combined(op_name, inputs)

@@ -11,6 +11,7 @@ from ...graph import dtypes
 from ...graph.dtypes import DType
 from ...ops.core.operands import all_axes
 from ..core.casts import cast
+from ..distribute import empty_batches
 
 
 def _precise(x: Tensor) -> Tensor:
@@ -34,6 +35,7 @@ def moments(
     x = convert_to_tensor(x)
     axes = all_axes(emit, x) if axes is None else axes
     precise = _precise(x)
+    empty_batches.note_moments(x)
     mean = emit.Mean(precise, axes, keep_dims=True, name=name)
     # The variance is the same about any centre, so none of its gradient need go through the mean.
     deviations = precise - emit.StopGradient(mean)
@@ -112,6 +114,7 @@ def batch_normalization(
 ) -> Tensor:
     """scale * (x - mean) / sqrt(variance + variance_epsilon) + offset. Either may be None."""
     x = convert_to_tensor(x)
+    mean, variance = (empty_batches.harmless(x, moment) for moment in (mean, variance))
     factor = emit.Rsqrt(emit.AddV2(variance, variance_epsilon))
     if scale is not None:
         factor *= scale

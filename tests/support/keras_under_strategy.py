@@ -1,8 +1,9 @@
-"""A TensorFlow script that trains with Keras under the strategy that it is told to use.
+"""A TensorFlow script that trains with Keras under each strategy that it is told to use.
 
-keras_under_strategy.py WAY FOLDER [EPOCH_OF_DEATH]
+keras_under_strategy.py WAY,... FOLDER [EPOCH_OF_DEATH]
 """
 
+import contextlib
 import json
 import os
 import signal
@@ -10,25 +11,23 @@ import sys
 
 import numpy as np
 import tensorflow as tf
+from strategy_programs import all_results
 
 import keras  # isort: skip
 
-way, folder, *death = sys.argv[1:]
-if way == "cpus":
+ways, root, *death = sys.argv[1:]
+if ways != "peers":
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-elif way == "workers":
-    cluster = tf.LocalCluster(2)
-    strategy = tf.distribute.MirroredStrategy()
-elif way == "peers":
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
-else:
-    strategy = tf.distribute.OneDeviceStrategy("CPU:0")
-task = strategy.cluster_resolver.task_id if way == "peers" else 0
+STRATEGIES = {
+    "one": lambda: tf.distribute.OneDeviceStrategy("CPU:0"),
+    "workers": tf.distribute.MirroredStrategy,
+    "peers": tf.distribute.MultiWorkerMirroredStrategy,
+} | dict.fromkeys(
+    ["cpus", "tensorflow"], lambda: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+)
 
-rng = np.random.default_rng(0)
-x = rng.normal(size=(25, 4)).astype("float32")
+x = np.random.default_rng(0).normal(size=(25, 4)).astype("float32")
 y = x[:, :3].argmax(1)
 
 
@@ -41,7 +40,7 @@ def build():
 
 class Death(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch, logs=None):
-        self.is_due = task == 1 and [str(epoch)] == death
+        self.is_due = [str(epoch)] == death and strategy.cluster_resolver.task_id == 1
 
     def on_train_batch_end(self, batch, logs=None):
         if self.is_due:
@@ -91,6 +90,11 @@ def custom_loop():
     return {"loop": model.get_weights(), "losses": losses, "seen": [seen.result().numpy()]}
 
 
-results = fit() | custom_loop()
-flat = {key: np.concatenate(list(map(np.ravel, found))).tolist() for key, found in results.items()}
-print("results", json.dumps(flat))
+for way in ways.split(","):
+    with tf.LocalCluster(2) if way == "workers" else contextlib.nullcontext():
+        strategy, folder, rng = STRATEGIES[way](), f"{root}/{way}", np.random.default_rng(1)
+        found = (fit() | custom_loop()).items()
+        results = {key: np.concatenate(list(map(np.ravel, x))).tolist() for key, x in found}
+        if way in ("workers", "tensorflow"):
+            results["programs"] = all_results(tf, strategy)
+    print("results", json.dumps(results))

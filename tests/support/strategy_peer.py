@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 
 import funcgraph as fg
 
@@ -40,6 +41,9 @@ def everything(strategy, folder):
 
         return strategy.reduce("SUM", strategy.run(replica), None)
 
+    def in_own_order():
+        return range(9)[:: -1 if rank else 1]
+
     pattern = f"{folder}/*.txt"
     with strategy.scope():
         weight = fg.Variable(float(os.getpid()))
@@ -54,6 +58,7 @@ def everything(strategy, folder):
         "training": results_of(fg, strategy, training),
         "by_element": read(data.range(9).shuffle(9).batch(4)),
         "permuted": read(data.range(9).batch(9).map(fg.random.shuffle).rebatch(4)),
+        "disordered": read(data.from_generator(in_own_order, fg.int32, []).batch(4)),
         "by_file": read(numbers(fg.data.TextLineDataset(data.list_files(pattern))), policies.FILE),
         "interleaved": read(numbers(data.list_files(pattern).interleave(fg.data.TextLineDataset))),
         "total": int(total(uneven)),
@@ -61,6 +66,11 @@ def everything(strategy, folder):
         "weight": float(weight),
         "draw": float(strategy.run(lambda: fg.random.uniform([]))),
     }
+    try:
+        read(fg.data.TextLineDataset([f"{folder}/{x}.txt" for x in ("ab", "ba")[rank]]).batch(2))
+    except fg.errors.InvalidArgumentError as error:
+        found["files"] = error.message
+    found["resumed"] = resumable(strategy, f"{folder}/broken")
     weight.assign(float(rank))
     try:
         iter(uneven)
@@ -70,7 +80,7 @@ def everything(strategy, folder):
 
 
 def resumable(strategy, folder, fault=None):
-    """Train to the 12th step. The worker sends itself the signal `fault` at the 7th."""
+    """Train to the 12th step. The worker sends itself the signal `fault` at its own 5th."""
     rows = fg.data.Dataset.range(16).shuffle(16, seed=1).repeat().batch(4)
     iterator = iter(strategy.experimental_distribute_dataset(rows))
     with strategy.scope():
@@ -84,13 +94,22 @@ def resumable(strategy, folder, fault=None):
         weight.assign_add(0.1 * fg.distribute.get_replica_context().all_reduce("SUM", pull))
 
     step, first = fg.function(lambda: strategy.run(replica, [next(iterator)])), int(steps)
+    print("first", first, flush=True)
     while steps < 12:
-        if fault and steps == 7 and strategy.cluster_resolver.task_type == "worker":
+        if fault and steps == first + 4 and strategy.cluster_resolver.task_type == "worker":
             os.kill(os.getpid(), signal.Signals[fault])
         step()
         if steps.assign_add(1) % 3 == 0:
             manager.save()
     return {"first": first, "weight": float(weight)}
+
+
+class SlowExit:
+    """While Python shuts down, it asks for the frozen peer to be killed, and waits."""
+
+    def __del__(self, write=os.write, sleep=time.sleep):
+        write(1, b"exiting\n")
+        sleep(1)
 
 
 def secure(strategy):
@@ -101,6 +120,8 @@ def secure(strategy):
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:]
+    if "SIGSTOP" in arguments:
+        sys.slow_exit = SlowExit()
     if name == "secure":
         fg.join_cluster(credentials=fg.Credentials(insecure_collectives=True), timeout=120)
     result = globals()[name](fg.distribute.MultiWorkerMirroredStrategy(), *arguments)

@@ -164,6 +164,10 @@ def results_of(tf, strategy, program):
     return json.loads(json.dumps(found, default=float))
 
 
+def all_results(tf, strategy):
+    return {x.__name__: results_of(tf, strategy, x) for x in [*EXACT, training]}
+
+
 if __name__ == "__main__":
     # TensorFlow's logical CPUs must be set up before it has made a tensor.
     import tensorflow as tf
@@ -171,4 +175,4 @@ if __name__ == "__main__":
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     mirrored = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    print(json.dumps({x.__name__: results_of(tf, mirrored, x) for x in [*EXACT, training]}))
+    print(json.dumps(all_results(tf, mirrored)))

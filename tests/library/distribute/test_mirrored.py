@@ -46,16 +46,6 @@ def test_one_device_and_two_cpus_train_as_tensorflow_does(strategy, expected):
         np.testing.assert_allclose(found, expected["training"], rtol=1e-5)
 
 
-@pytest.mark.slow
-def test_two_workers_give_tensorflows_results(expected):
-    with fg.EagerContext(), fg.LocalCluster(2):
-        strategy = fg.distribute.MirroredStrategy()
-        for program in programs.EXACT:
-            assert programs.results_of(fg, strategy, program) == expected[program.__name__]
-        found = programs.results_of(fg, strategy, programs.training)
-        np.testing.assert_allclose(found, expected["training"], rtol=1e-5)
-
-
 def test_one_device_holds_the_variables_and_runs_the_ops(strategy):
     one = fg.distribute.OneDeviceStrategy("CPU:1")
     with one.scope():
@@ -180,6 +170,63 @@ def test_what_is_saved_under_a_strategy_opens_under_none_and_in_tensorflow(strat
         assert [x.numpy() for x in loaded.step()] == [3, 5]
 
 
+@eager_and_traced
+def test_a_model_that_is_loaded_in_a_scope_trains_on_every_replica(strategy, wrap, tmp_path):
+    module = fg.Module()
+    module.weight = fg.Variable(2.0)
+    module.times = fg.function(lambda x: x * module.weight, [fg.TensorSpec([])])
+    module.reset = fg.function(lambda: module.weight.assign(7.0), [])
+    fg.saved_model.save(module, tmp_path / "plain", signatures=module.times)
+    with strategy.scope():
+        loaded = fg.saved_model.load(tmp_path / "plain")
+
+    def replica():
+        with fg.GradientTape() as tape:
+            y = loaded.times(fg.cast(replica_id() + 1, fg.float32))
+        loaded.weight.assign_sub(tape.gradient(y, loaded.weight))
+        return loaded.signatures["serving_default"](x=fg.constant(3.0))["output_0"]
+
+    step = wrap(lambda: strategy.run(replica))
+    assert [parts(step()), parts(step())] == [[3, 0], [0, -6]]
+    wrap(lambda: loaded.reset())()
+    assert parts(loaded.weight) == [7, 7]
+    fg.saved_model.save(loaded, tmp_path / "again")
+    assert fg.saved_model.load(tmp_path / "again").times(2.0) == 14
+
+
+@eager_and_traced
+def test_normalizing_an_empty_batch_changes_no_weight(strategy, wrap):
+    with strategy.scope():
+        scale, moving_mean = fg.Variable([1.0]), fg.Variable([10.0], trainable=False)
+
+    @wrap
+    def normalize(x):
+        mean, variance = fg.nn.moments(x, [0])
+        moving_mean.assign(0.5 * moving_mean + 0.5 * mean)
+        return fg.nn.batch_normalization(x, mean, variance, None, scale, 0.0)
+
+    def replica(x):
+        with fg.GradientTape() as tape:
+            loss = fg.reduce_sum(normalize(x) ** 2)
+        return fg.distribute.get_replica_context().all_reduce("SUM", tape.gradient(loss, scale))
+
+    rows = fg.data.Dataset.from_tensor_slices([[1.0], [3.0]]).batch(2)
+    (batch,) = strategy.distribute_datasets_from_function(lambda context: rows)
+    assert parts(wrap(lambda x: strategy.run(replica, [x]))(batch)) == [[4], [4]]
+    assert parts(moving_mean) == [[6], [10]]
+
+
+@pytest.mark.parametrize("autograph", [True, False])
+def test_a_trace_holds_only_under_the_strategy_that_it_asked_for(strategy, autograph):
+    one, other = (fg.distribute.OneDeviceStrategy(f"CPU:{index}") for index in range(2))
+    strategies = [fg.distribute.get_strategy(), strategy, one, other]
+    inner = fg.function(lambda: strategies.index(fg.distribute.get_strategy()), autograph=autograph)
+    outer = fg.function(lambda: inner() + 0)
+    for index, each in [*enumerate(strategies)] * 2:
+        with each.scope():
+            assert inner() == outer() == index
+
+
 def test_misuse_is_refused(strategy):
     with pytest.raises(ValueError, match="Batch the dataset"):
         strategy.experimental_distribute_dataset(fg.data.Dataset.range(3))
@@ -193,6 +240,8 @@ def test_misuse_is_refused(strategy):
     for name in ("TPUStrategy", "ParameterServerStrategy", "CentralStorageStrategy"):
         with pytest.raises(NotImplementedError, match="out of funcgraph's scope"):
             getattr(fg.distribute.experimental, name)(None)
+    with pytest.raises(AttributeError, match="out of funcgraph's scope"):
+        fg.distribute.coordinator.ClusterCoordinator(strategy)
 
 
 def test_a_mirrored_generator_is_saved_as_one_that_goes_on_from_its_state(strategy, tmp_path):

@@ -67,20 +67,40 @@ def trained_alone():
     return programs.training(fg, fg.distribute.get_strategy(), fg.function)
 
 
-def test_a_chief_and_a_worker_share_the_input_and_train_as_one_device(tf, tmp_path):
+def assert_a_lost_worker_is_named(folder, fault, first_step):
+    with chief_and_worker("resumable", folder, fault) as (chief, worker):
+        assert f"first {first_step}\n" in chief.stdout
+        if fault == "SIGSTOP":
+            # Gloo has been waiting for it, and now comes back to a Python that is shutting down.
+            assert "exiting\n" in chief.stdout
+            worker.kill()
+        ended = finish(chief)
+    assert re.search("UnavailableError.*/job:worker/replica:0/task:0", ended.stderr)
+    assert ended.returncode == 1, ended.stderr
+
+
+def test_peers_resume_after_each_loss_share_the_input_and_train_as_one_device(tf, tmp_path):
     for name, lines in {"a": range(7), "b": [7], "c": [8, 9]}.items():
         (tmp_path / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))
+    assert_a_lost_worker_is_named(tmp_path / "broken", "SIGKILL", 0)
+    assert_a_lost_worker_is_named(tmp_path / "broken", "SIGSTOP", 3)
     with chief_and_worker("everything", tmp_path) as peers:
         (chief,), (worker,) = (results_of(finish(peer)) for peer in peers)
 
+    with fg.EagerContext():
+        unbroken = resumable(fg.distribute.get_strategy(), tmp_path / "unbroken")["weight"]
+    resumed = {"first": 6, "weight": pytest.approx(unbroken, 1e-5)}
+    assert chief["resumed"] == worker["resumed"] == resumed
     assert (chief["rank"], worker["rank"]) == (0, 1)
     np.testing.assert_allclose(
         [*chief["training"], *worker["training"]], [trained_alone()] * 4, 1e-5
     )
-    for way, count in {"by_element": 9, "permuted": 9, "by_file": 10, "interleaved": 10}.items():
+    counts = {"by_element": 9, "permuted": 9, "disordered": 9, "by_file": 10, "interleaved": 10}
+    for way, count in counts.items():
         assert len(chief[way]) == len(worker[way]) and [] in worker[way]
         assert sorted(x for batch in chief[way] + worker[way] for x in batch) == list(range(count))
     assert worker["by_file"][0] == worker["interleaved"][0] == [7]
+    assert "different orders" in chief["files"] and "different orders" in worker["files"]
     assert chief["total"] == worker["total"] == sum(range(3)) + sum(range(7))
     assert chief["weight"] == worker["weight"] == peers[0].pid
     assert chief["draw"] != worker["draw"]
@@ -93,22 +113,6 @@ def test_a_chief_and_a_worker_share_the_input_and_train_as_one_device(tf, tmp_pa
 
 def read_events(tf, file):
     return tf.compat.v1.train.summary_iterator(str(file))
-
-
-@pytest.mark.parametrize("fault", ["SIGKILL", "SIGSTOP"])
-def test_a_lost_peer_is_named_and_the_job_resumes(tmp_path, fault):
-    with chief_and_worker("resumable", tmp_path / "broken", fault) as (chief, _):
-        assert re.search("UnavailableError.*/job:worker/replica:0/task:0", finish(chief).stderr)
-    with fg.EagerContext():
-        unbroken = resumable(fg.distribute.get_strategy(), tmp_path / "unbroken")["weight"]
-    resumed = results_of(launch(PEER, "resumable", tmp_path / "broken"))
-    assert resumed == [{"first": 6, "weight": pytest.approx(unbroken, 1e-5)}] * 2
-
-
-@pytest.fixture(scope="module")
-def in_tensorflow(tmp_path_factory):
-    (found,) = results_of(run(sys.executable, KERAS, "cpus", tmp_path_factory.mktemp("keras")))
-    return found
 
 
 def assert_trained_alike(tf, folder, found, expected):
@@ -130,17 +134,22 @@ def assert_trained_alike(tf, folder, found, expected):
         np.testing.assert_allclose(np.ravel(served), found["predictions"], 1e-4, 1e-5)
 
 
-@pytest.mark.parametrize("way", ["one", "cpus", "workers"])
-def test_keras_trains_as_under_tensorflows_strategy(tf, in_tensorflow, tmp_path, way):
-    (found,) = results_of(run(*FUNCGRAPH, "exec", KERAS, way, tmp_path))
-    assert_trained_alike(tf, tmp_path, found, in_tensorflow)
+def test_one_script_trains_in_every_way_as_under_tensorflows_strategy(tf, tmp_path):
+    (expected,) = results_of(run(sys.executable, KERAS, "tensorflow", tmp_path))
+    ways = ["one", "cpus", "workers"]
+    runs = results_of(run(*FUNCGRAPH, "exec", KERAS, ",".join(ways), tmp_path))
+    found = dict(zip(ways, runs, strict=True))
 
-
-def test_keras_peers_resume_after_one_is_killed_mid_epoch(tf, in_tensorflow, tmp_path):
+    # A peer is killed mid-epoch, and the job is started again.
     assert launch(KERAS, "peers", tmp_path, 1).returncode == 128 + 9
-    first, second = results_of(launch(KERAS, "peers", tmp_path))
-    assert first == second and first["epochs"] == [1, 2]
-    assert_trained_alike(tf, tmp_path, first, in_tensorflow)
+    found["peers"], second = results_of(launch(KERAS, "peers", tmp_path))
+    assert found["peers"] == second and second["epochs"] == [1, 2]
+
+    on_workers, in_tensorflow = found["workers"].pop("programs"), expected.pop("programs")
+    np.testing.assert_allclose(on_workers.pop("training"), in_tensorflow.pop("training"), 1e-5)
+    assert on_workers == in_tensorflow
+    for way, results in found.items():
+        assert_trained_alike(tf, tmp_path / way, results, expected)
 
 
 # Runs in a namespace that has no way out. It joins one more for each peer to a bridge.
