@@ -24,7 +24,7 @@ def key_of(value: Any) -> Hashable | None:
     """
     kind: Any = type(value)
     if kind is float or kind is bool:
-        return kind  # type: ignore[no-any-return]
+        return kind
     if kind is int:
         return (_FIXED, kind, value) if value in _AXES else kind if value in _INT32 else None
     if kind is list or kind is tuple:

@@ -21,7 +21,7 @@ def own_nodes(*roots: ast.AST) -> Iterator[ast.AST]:
         if type(node) is ast.comprehension:
             pending += [*node.ifs, node.iter]
             continue
-        for field in _fields_to_enter(type(node)):
+        for field in _fields_to_enter(type(node)):  # type: ignore[arg-type]
             child = getattr(node, field, None)
             if type(child) is list:
                 pending += [x for x in reversed(child) if isinstance(x, ast.AST)]
