@@ -4,7 +4,7 @@ Keras skips an assignment if the attribute `is` the value already. For what a tr
 computed that is never so, but the look would be guarded, and make the old tensor state.
 """
 
-from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from funcgraph.tracing.core.symbolic import SymbolicTensor
@@ -20,7 +20,7 @@ def prepare(kind: type) -> None:
         family(kind.__setattr__)(_assign)
 
 
-def _assign(original: Callable[..., None], owner: Any, name: str, value: Any) -> None:
+def _assign(original: FunctionType, owner: Any, name: str, value: Any) -> None:
     if _is_computed(value) and find(type(owner), name) is ABSENT:
         recording().write(Attribute(owner, name), None)  # A slot that is written needs no guard.
     (rewritten(original) or original)(owner, name, value)
