@@ -130,8 +130,8 @@ def assert_trained_alike(tf, folder, found, expected):
     assert (kernel.numpy().ravel().tolist(), seen.numpy()) == (found["loop"][:20], 50)
     x = np.random.default_rng(0).normal(size=(25, 4)).astype("f")
     for library in (tf, fg):
-        served = library.saved_model.load(f"{folder}/export").serve(x)
-        np.testing.assert_allclose(np.ravel(served), found["predictions"], 1e-4, 1e-5)
+        loaded = library.saved_model.load(f"{folder}/export")  # TensorFlow's must be kept alive.
+        np.testing.assert_allclose(np.ravel(loaded.serve(x)), found["predictions"], 1e-4, 1e-5)
 
 
 def test_one_script_trains_in_every_way_as_under_tensorflows_strategy(tf, tmp_path):
