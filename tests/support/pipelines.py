@@ -180,6 +180,7 @@ PIPELINES = {
     "flat_map": lambda tf, D: D.range(6).flat_map(lambda n: tens(D, n)),
     "interleave": lambda tf, D: D.range(11).interleave(lambda n: tens(D, n), 3, 2),
     "parallel interleave": lambda tf, D: D.range(11).interleave(lambda n: tens(D, n), 3, 2, 2),
+    "cycle tuned": lambda tf, D: D.range(5).interleave(lambda n: tens(D, n), None, None, -1),
     "one by one": lambda tf, D: D.range(12).interleave(lambda n: tens(D, n), 4, None, -1),
     "choose": lambda tf, D: D.choose_from_datasets(
         [D.range(2), D.range(10, 15)], D.range(2).repeat(), False

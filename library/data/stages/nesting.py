@@ -102,7 +102,7 @@ class Interleave(Transform):
 def _default_cycle_length(calls: int | None) -> int:
     if calls is None:
         return CORES
-    return -(-2 * CORES // 3) if calls == AUTOTUNE else min(calls, CORES)
+    return -(-CORES // 3) if calls == AUTOTUNE else min(calls, CORES)
 
 
 @dataclass(eq=False, repr=False)
