@@ -18,7 +18,7 @@ from ...graph.regions import is_constant
 from ...graph.util.forking import new_lock
 from ..host.pass_manager import optimize, stages
 from ..runtime.events import Divided, Event, Lowered, Partitioned
-from ..runtime.xla_dumps import placements
+from ..runtime.region_dumps import inner_placements, placements_in
 from ..xla.partition import host_reason
 from ..xla.xla_text import stablehlo_text
 
@@ -108,7 +108,7 @@ def _passes(function: Graph) -> Iterator[File]:
     graphs = stages(function)
     for number, (name, graph) in enumerate(graphs[1:], 1):
         yield f"{number:02}-{name}.txt", write(graph)
-    yield "passes.html", as_html(graphs, placements(function))
+    yield "passes.html", as_html(graphs, placements_in([graph for _, graph in graphs]))
 
 
 def _partitions(event: Partitioned) -> Iterator[File]:
@@ -131,6 +131,7 @@ def _regions(event: Divided) -> Iterator[File]:
             reason = _reason(node, event) if region.kind and not is_constant(node) else None
             placed[node] = Placement(region=label, host_reason=reason)
             if reason:
+                placed |= inner_placements(node)
                 lines.append("#   " + " ".join(f"{node.name} ({node.op.name}): {reason}".split()))
         texts.append("\n".join([*lines, as_text(region.body)]))
     yield "regions.txt", "\n".join(texts)

@@ -9,7 +9,7 @@ from ...graph.errors import InvalidArgumentError
 from ...graph.ir import Graph
 from ..core.tensor import Tensor
 from ..host import pass_manager
-from . import xla_dumps
+from . import region_dumps, xla_dumps
 
 _OF_ONE_GRAPH = {
     "text": dumps.as_text,
@@ -36,7 +36,9 @@ def dump(graph: Graph, captures: Sequence[Tensor], format: str, optimized: bool)
 
 def _viewer(graph: Graph, optimized: bool) -> str:
     stages = pass_manager.stages(graph)
+    placements = region_dumps.placements_in([graph for _, graph in stages])
     last = stages[-1][1].finalized()
     if last is not stages[-1][1]:
         stages = [*stages, ("finalize", last)]
-    return dumps.as_html(stages, xla_dumps.placements(last), opens_at=-1 if optimized else 0)
+        placements |= region_dumps.placements(last)
+    return dumps.as_html(stages, placements, opens_at=-1 if optimized else 0)

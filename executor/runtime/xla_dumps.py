@@ -10,7 +10,6 @@ import numpy as np
 
 from ...graph import dtypes
 from ...graph.builder import GraphBuilder, node_name
-from ...graph.dumps import Placement
 from ...graph.dumps.escaping import printable
 from ...graph.errors import REJECTIONS, InvalidArgumentError
 from ...graph.evaluation import eval_graph
@@ -46,21 +45,6 @@ def as_stablehlo(graph: Graph, captures: Sequence[Tensor] = ()) -> str:
 def as_hlo(graph: Graph, captures: Sequence[Tensor] = ()) -> str:
     """As `as_stablehlo`, after XLA's own passes."""
     return _listing(graph, captures, lambda lowered: hlo_text(compile_strictly(lowered)))
-
-
-def placements(graph: Graph) -> dict[Node, Placement]:
-    """The region of each node of a runnable graph, as far as it is known before lowering."""
-    if graph.jit_compile is False:
-        return dict.fromkeys(graph.nodes, Placement("host", "the function has jit_compile=False"))
-    if not graph.derived(first_host_node):
-        return dict.fromkeys(graph.nodes, Placement("compiled"))
-    found: dict[Node, Placement] = {}
-    for index, region in enumerate(split(graph, lambda node: bool(host_reason(node)))):
-        label = f"{'host' if region.kind else 'compiled'} {index}"
-        found |= {node: Placement(label, host_reason(node)) for node in region.nodes}
-    for callee in dict.fromkeys(f for n in graph.nodes if host_reason(n) for f in n.op.functions):
-        found |= placements(callee)
-    return found
 
 
 def _listing(graph: Graph, captures: Sequence[Tensor], write: Callable[[Any], str]) -> str:

@@ -2,8 +2,9 @@
 
 from .dot import as_dot
 from .escaping import safe_file_name
-from .html import Placement, as_frame, as_html
+from .html import as_frame, as_html
 from .interchange import as_networkx, as_pbtxt
+from .placements import Placement, traced_back
 from .svg import as_svg
 from .text import as_text
 
@@ -17,4 +18,5 @@ __all__ = [
     "as_svg",
     "as_text",
     "safe_file_name",
+    "traced_back",
 ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from ..ir import Graph
-from .drawing import KIND_COLOURS, Card, cards_of
+from .cards import KIND_COLOURS, Card, cards_of
 from .escaping import clipped
 from .text import attr_text, function_names, location_text, telling_attrs
 

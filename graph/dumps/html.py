@@ -12,30 +12,30 @@ import json
 import linecache
 import string
 import sys
+import zlib
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..ir import Graph, Node
 from ..locations import Location
 from ..op import Role
-from . import drawing
-from .drawing import Card
+from . import cards
+from .cards import Card, Drawing
+from .drawing import draw
 from .escaping import clipped, printable
 from .layout import Box
+from .placements import Placement
 from .text import attr_text, function_names, location_text, telling_attrs
 
-_SCRIPTS = ("model.js", "colours.js", "camera.js", "painter.js", "panels.js", "main.js")
+# The page has them as one module.
+_SCRIPTS = (
+    *("model", "changes", "search", "unfolding", "colours"),
+    *("camera", "painter", "minimap"),
+    *("elements", "panels", "details"),
+    *("viewer", "address", "controls"),
+)
 _LONGEST_SOURCE_LINE = 200
 _CONTEXT_LINES = 2
-
-
-class Placement(NamedTuple):
-    """Where a node runs."""
-
-    region: str | None = None
-    host_reason: str | None = None
-    # Replaces the device that the node asks for.
-    device: str | None = None
 
 
 def as_html(
@@ -44,35 +44,32 @@ def as_html(
     *,
     opens_at: int = -1,
 ) -> str:
-    """The viewer, for a graph after each of some named steps.
-
-    A node's placement also shows on the nodes of that name in the other stages.
-    """
-    contents = _Contents([graph for _, graph in stages], placements or {})
+    """The viewer, for a graph after each of some named steps."""
+    contents = _Contents(placements or {})
     data = {
         "stages": [{"name": printable(name), "root": contents.add(g)} for name, g in stages],
         "opensAt": range(len(stages))[opens_at],
         "functions": contents.functions,
         "sources": contents.sources,
-        "kindColours": drawing.KIND_COLOURS,
-        "seriesColours": drawing.SERIES_COLOURS,
+        "kindColours": cards.KIND_COLOURS,
+        "seriesColours": cards.SERIES_COLOURS,
         "metrics": {
-            "titleSize": drawing.TITLE_SIZE,
-            "lineSize": drawing.LINE_SIZE,
-            "lineHeight": drawing.LINE_HEIGHT,
-            "titleBaseline": drawing.TITLE_BASELINE,
-            "padding": drawing.PADDING,
+            "titleSize": cards.TITLE_SIZE,
+            "lineSize": cards.LINE_SIZE,
+            "lineHeight": cards.LINE_HEIGHT,
+            "titleBaseline": cards.TITLE_BASELINE,
+            "padding": cards.PADDING,
         },
     }
-    style, script = _asset("viewer.css"), "\n".join(['"use strict";', *map(_asset, _SCRIPTS)])
+    style, script = _asset("viewer.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return string.Template(_asset("viewer.html")).substitute(
         title=html.escape(printable(stages[0][1].name)),
         style=style,
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        # With no `<`, nothing in it can end its element.
-        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+        # A tenth of the size, and nothing in it can end its element.
+        data=base64.b64encode(zlib.compress(json.dumps(data).encode())).decode(),
     )
 
 
@@ -94,19 +91,12 @@ def _hash(source: str) -> str:
 class _Contents:
     """The functions and source lines of all stages, each once, as model.js reads them."""
 
-    def __init__(self, roots: Sequence[Graph], placements: Mapping[Node, Placement]) -> None:
+    def __init__(self, placements: Mapping[Node, Placement]) -> None:
         self.functions: list[dict[str, Any]] = []
         self.sources: list[dict[str, Any]] = []
         self._function_index: dict[Hashable, int] = {}
         self._source_index: dict[Location, int] = {}
         self._placements = placements
-        self._placements_by_name = {
-            (name, node.name): placements[node]
-            for root in roots
-            for function, name in function_names(root).items()
-            for node in function.nodes
-            if node in placements
-        }
         # A stored graph can name any file as its source, so only this program's own are quoted.
         modules = [module for module in sys.modules.copy().values() if type(module) is type(sys)]
         self._program_files = {*linecache.cache, *(vars(m).get("__file__") for m in modules)}
@@ -121,31 +111,27 @@ class _Contents:
         return self._function_index[_identity(root)]
 
     def _function(self, graph: Graph, names: Mapping[Graph, str]) -> dict[str, Any]:
-        picture = drawing.draw(graph, names)
+        drawing = draw(graph, names, in_groups=True)
+        every = list(drawing.cards)
+        for card in every:  # It grows.
+            every += card.inside.cards if card.inside else ()
         index_of: dict[Box | Node | None, int] = {}
-        for index, card in enumerate(picture.cards):
+        for index, card in enumerate(every):
             index_of[card] = index_of[card.node] = index
-        nodes = []
-        for card in picture.cards:
+        records = []
+        for card in every:
             record = _card_record(card, index_of)
             if card.node is not None:
-                record |= self._node_record(card.node, names[graph], names)
-            nodes.append({key: value for key, value in record.items() if value not in (None, [])})
-        links = [
-            [
-                index_of[link.source],
-                index_of[link.target],
-                link.output,
-                *itertools.chain(*link.points),
-            ]
-            for link in picture.links
-        ]
-        size = {"width": picture.bounds.width, "height": picture.bounds.height}
-        return {"name": names[graph], **size, "nodes": nodes, "links": links}
+                record |= self._node_record(card.node, names)
+            records.append({key: value for key, value in record.items() if value not in (None, [])})
+        return {
+            "name": names[graph],
+            "cards": records,
+            "drawing": _drawing_record(drawing, index_of),
+        }
 
-    def _node_record(self, node: Node, function: str, names: Mapping[Graph, str]) -> dict[str, Any]:
-        by_name = self._placements_by_name.get((function, node.name), Placement())
-        placement = self._placements.get(node, by_name)
+    def _node_record(self, node: Node, names: Mapping[Graph, str]) -> dict[str, Any]:
+        placement = self._placements.get(node, Placement())
         return {
             "op": node.op.name,
             "types": [str(value.type) for value in node.outputs],
@@ -155,7 +141,7 @@ class _Contents:
                 if node.op.ir_role is not Role.PARAMETER and not isinstance(value, Graph)
             ],
             "calls": [
-                [role, self._function_index[_identity(f)]] for role, f in drawing.functions_of(node)
+                [role, self._function_index[_identity(f)]] for role, f in cards.functions_of(node)
             ],
             "asks": str(node.device) or None,
             "device": placement.device and printable(placement.device),
@@ -195,8 +181,22 @@ def _card_record(card: Card, index_of: Mapping[Box | Node | None, int]) -> dict[
         "name": card.name,
         "kind": card.kind,
         "box": None if card.is_folded else [card.x, card.y, card.width, card.height],
+        "column": card.column or None,
         "title": None if card.title in ("", card.name) else card.title,
         "lines": card.lines,
         "inputs": [[label, index_of[value.node], value.index] for label, value in card.operands],
         "after": [index_of[node] for node in card.control_inputs],
+        "inside": card.inside and _drawing_record(card.inside, index_of),
+    }
+
+
+def _drawing_record(drawing: Drawing, index_of: Mapping[Box | Node | None, int]) -> dict[str, Any]:
+    return {
+        "width": drawing.bounds.width,
+        "height": drawing.bounds.height,
+        "members": [index_of[card] for card in drawing.cards if not card.is_folded],
+        "links": [
+            [index_of[x.source], index_of[x.target], x.output, *itertools.chain(*x.points)]
+            for x in drawing.links
+        ],
     }

@@ -7,8 +7,9 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from ..ir import Graph
-from . import drawing
-from .drawing import Card, Drawing
+from . import cards
+from .cards import Card, Drawing
+from .drawing import draw
 from .escaping import clipped, printable
 from .layout import Link
 from .text import function_names, location_text
@@ -27,13 +28,13 @@ def as_svg(graph: Graph) -> str:
     """
     names = function_names(graph)
     devices = sorted(map(str, graph.requested_devices))
-    colours = dict(zip(devices, itertools.cycle(drawing.SERIES_COLOURS)))
+    colours = dict(zip(devices, itertools.cycle(cards.SERIES_COLOURS)))
     parts, width, top = [], 0, _MARGIN
     for device, colour in colours.items():
         parts.append(_text(_MARGIN, top + 8, f"■ {device}", f'fill="{colour}"'))
         width, top = max(width, 7 * (len(device) + 2)), top + 20
     for function, name in names.items():
-        picture, heading = drawing.draw(function, names), clipped(name, _LONGEST_HEADING)
+        picture, heading = draw(function, names), clipped(name, _LONGEST_HEADING)
         parts.append(_text(_MARGIN, top + 14, heading, 'font-size="15" font-weight="700"'))
         parts.append(f'<g transform="translate({_MARGIN} {top + _HEADING})">')
         parts += [*_shapes(picture, colours), "</g>"]
@@ -42,7 +43,7 @@ def as_svg(graph: Graph) -> str:
     width += 2 * _MARGIN
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{top}" '
-        f'viewBox="0 0 {width} {top}" font-family="{_FONTS}" font-size="{drawing.LINE_SIZE}" '
+        f'viewBox="0 0 {width} {top}" font-family="{_FONTS}" font-size="{cards.LINE_SIZE}" '
         f'fill="{_INK}">\n<rect width="{width}" height="{top}" rx="8" fill="#fff"/>'
     )
     return "\n".join([opening, *parts, "</svg>\n"])
@@ -53,7 +54,7 @@ def _shapes(picture: Drawing, device_colours: Mapping[str, str]) -> Iterator[str
     yield from map(_arrow, picture.links)
     yield "</g>"
     for card in picture.cards:
-        colour = drawing.KIND_COLOURS[card.kind]
+        colour = cards.KIND_COLOURS[card.kind]
         if device_colours:
             colour = device_colours.get(str(card.node.device) if card.node else "", _WIRE)
         if not card.is_folded:
@@ -78,11 +79,11 @@ def _card(card: Card, colour: str) -> Iterator[str]:
         f'<rect width="{card.width}" height="{card.height}" rx="8" fill="{colour}" '
         f'fill-opacity="0.1" stroke="{colour}" stroke-opacity="0.7"/>'
     )
-    bold = f'font-size="{drawing.TITLE_SIZE}" font-weight="600"'
-    yield _text(drawing.PADDING, drawing.TITLE_BASELINE, card.title, bold)
+    bold = f'font-size="{cards.TITLE_SIZE}" font-weight="600"'
+    yield _text(cards.PADDING, cards.TITLE_BASELINE, card.title, bold)
     for number, line in enumerate(card.lines, 1):
-        baseline = drawing.TITLE_BASELINE + number * drawing.LINE_HEIGHT
-        yield _text(drawing.PADDING, baseline, line, f'fill="{_FAINT_INK}"')
+        baseline = cards.TITLE_BASELINE + number * cards.LINE_HEIGHT
+        yield _text(cards.PADDING, baseline, line, f'fill="{_FAINT_INK}"')
     yield "</g>"
 
 

@@ -1,10 +1,15 @@
-// The graphs that page.py wrote, and how one stage differs from the next.
+// The functions that html.py wrote. A card is a node, or a group of cards that share a name scope.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = await unpack(document.getElementById("data").textContent);
 const loadedFunctions = new Map();
-const comparisons = new Map();
 
-/** The function with this index, its nodes linked to each other. */
+async function unpack(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
+
+/** The function with this index, its cards linked to each other. */
 function functionAt(index) {
   if (!loadedFunctions.has(index)) loadedFunctions.set(index, load(index));
   return loadedFunctions.get(index);
@@ -12,46 +17,79 @@ function functionAt(index) {
 
 function load(index) {
   const stored = data.functions[index];
-  const nodes = stored.nodes.map(nodeFrom);
-  for (const node of nodes) {
-    node.inputs = node.inputs.map(([label, at, output]) => ({ label, from: nodes[at], output }));
-    node.after = node.after.map((at) => nodes[at]);
-    for (const earlier of sourcesOf(node)) earlier.users.push(node);
+  const cards = stored.cards.map(cardFrom);
+  const drawingFrom = ({ width, height, members, links }) => ({
+    width,
+    height,
+    members: members.map((at) => cards[at]),
+    links: links.map(([from, to, output, ...points]) => (
+      { from: cards[from], to: cards[to], isControl: output < 0, points }
+    )),
+  });
+  for (const card of cards) {
+    card.inputs = card.inputs.map(([label, at, output]) => ({ label, from: cards[at], output }));
+    card.after = card.after.map((at) => cards[at]);
+    for (const earlier of card.inside ? [] : sourcesOf(card)) earlier.users.push(card);
+    card.inside &&= drawingFrom(card.inside);
+    for (const member of card.inside?.members ?? []) member.group = card;
   }
-  const links = stored.links.map(([from, to, output, ...points]) => (
-    { from: nodes[from], to: nodes[to], isControl: output < 0, points }
-  ));
+  const nodes = cards.filter((card) => !card.inside);
   return {
-    ...stored, index, nodes, links,
-    cards: nodes.filter((node) => node.box),
-    byName: new Map(nodes.map((node) => [node.name, node])),
-    opCount: nodes.filter((node) => node.kind !== "input" && node.kind !== "result").length,
+    name: stored.name, index, cards, nodes,
+    drawing: drawingFrom(stored.drawing),
+    byName: new Map(cards.map((card) => [card.name, card])),
+    opCount: nodes.filter(isOp).length,
   };
 }
 
-/** A record leaves out the fields that are empty. */
-function nodeFrom({
-  name, title = name, kind, op, box, asks, device, region, reason, source,
+/** A record leaves out the fields that are empty. The last row is set when the card is shown. */
+function cardFrom({
+  name, title = name, kind, op, box, column = 0, inside, asks, device, region, reason, source,
   lines = [], types = [], attrs = [], calls = [], inputs = [], after = [],
 }) {
-  const [x, y, width, height] = box ?? [];
   return {
-    name, title, kind, op, box, asks, device, region, reason, source: data.sources[source],
-    lines, types, attrs, calls, inputs, after, users: [], x, y, width, height,
+    name, title, kind, op, box, column, inside, asks, device, region, reason, source: data.sources[source],
+    lines, types, attrs, calls, inputs, after, users: [], group: null,
+    x: 0, y: 0, width: 0, height: 0, isUnfolded: false, colours: [],
   };
 }
 
-function sourcesOf(node) {
-  return [...new Set([...node.inputs.map((input) => input.from), ...node.after])];
+function isOp(node) {
+  return node.kind !== "input" && node.kind !== "result";
 }
 
 function valueName(node, output) {
   return output ? `${node.name}:${output}` : node.name;
 }
 
-/** A folded node has no card, and is shown by those of its users. */
-function cardsFor(node) {
-  return node.box ? [node] : node.users;
+function leavesOf(card) {
+  return card.inside ? card.inside.members.flatMap(leavesOf) : [card];
+}
+
+/** The groups that hold a card, the outermost first. */
+function groupsAround(card) {
+  return card.group ? [...groupsAround(card.group), card.group] : [];
+}
+
+/** What `neighbours` gives for a card's nodes, apart from those nodes themselves. */
+function beyond(card, neighbours) {
+  const leaves = new Set(leavesOf(card));
+  return [...new Set([...leaves].flatMap(neighbours))].filter((other) => !leaves.has(other));
+}
+
+function sourcesOf(card) {
+  const producers = (node) => node.inputs.map((input) => input.from);
+  return card.inside ? beyond(card, producers) : [...new Set([...producers(card), ...card.after])];
+}
+
+function usersOf(card) {
+  const consumers = (node) => node.users.filter((user) => user.inputs.some((input) => input.from === node));
+  return card.inside ? beyond(card, consumers) : card.users;
+}
+
+/** A constant or variable has no box of its own, and is written on those of its users. */
+function boxedFor(card) {
+  return card.box ? [card] : card.users;
 }
 
 /**
@@ -84,72 +122,4 @@ function reachable(stage) {
     }
   }
   return paths;
-}
-
-/** What a pass did to the function at a path, or null if it is not there on both sides. */
-function changesAt(stage, path) {
-  if (stage === 0) return null;
-  const [before, after] = [stage - 1, stage].map((side) => follow(side, path)[path.length]);
-  return before && after ? compare(before, after) : null;
-}
-
-/** Passes keep the names of the nodes that survive, so nodes are matched by name. */
-function compare(before, after) {
-  const key = `${before.index} ${after.index}`;
-  if (!comparisons.has(key)) {
-    const marks = new Map();
-    const names = { added: [], removed: [], changed: [] };
-    const mark = (node, how) => { marks.set(node.name, how); names[how].push(node.name); };
-    for (const node of before === after ? [] : after.nodes) {
-      const old = before.byName.get(node.name);
-      if (!old) mark(node, "added");
-      else if (differences(old, node).length) mark(node, "changed");
-    }
-    for (const node of before.nodes) if (!after.byName.has(node.name)) mark(node, "removed");
-    comparisons.set(key, { before, after, marks, names });
-  }
-  return comparisons.get(key);
-}
-
-const ASPECTS = {
-  op: (node) => node.op,
-  inputs: (node) => node.inputs.map((input) => valueName(input.from, input.output)).join(", "),
-  after: (node) => node.after.map((earlier) => earlier.name).join(", "),
-  attrs: (node) => node.attrs.map((attr) => attr.join("=")).join(", "),
-  types: (node) => node.types.join(", "),
-  device: (node) => node.asks,
-};
-
-/** A list of [aspect, as it was, as it is]. */
-function differences(old, node) {
-  const found = Object.entries(ASPECTS)
-    .map(([aspect, describe]) => [aspect, describe(old), describe(node)])
-    .filter(([, was, is]) => was !== is);
-  for (const [role, index] of node.calls) {
-    const [was, is] = [calleeOf(old, role), functionAt(index)];
-    if (was && compare(was, is).marks.size) found.push([role, count(was.opCount, "node"), count(is.opCount, "node")]);
-  }
-  return found;
-}
-
-function count(number, noun, plural = `${noun}s`) {
-  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
-}
-
-/** The nodes of a stage that hold every word: exact names first, then those in `home`. */
-function search(stage, query, home) {
-  const wanted = query.trim().toLowerCase();
-  const words = wanted.split(/\s+/);
-  const matches = [];
-  for (const [owner, path] of wanted ? reachable(stage) : []) {
-    for (const node of owner.nodes) {
-      node.haystack ??= [node.name, node.op, ASPECTS.attrs(node), ASPECTS.types(node), node.device ?? node.asks,
-        node.source?.place].join(" ").toLowerCase();
-      if (!words.every((word) => node.haystack.includes(word))) continue;
-      const name = node.name.toLowerCase();
-      const rank = 4 * (name !== wanted) + 2 * !name.includes(wanted) + (owner !== home);
-      matches.push({ node, owner, path, rank });
-    }
-  }
-  return matches.sort((a, b) => a.rank - b.rank);
 }

@@ -5,12 +5,13 @@ const SMALLEST_LINE_SCALE = 0.62;
 const LARGEST_TITLE_SIZE = 26;
 const SHORTEST_LINK_PIXELS = 2;
 const GRID_STEP = 24;
-const MARK_SIGNS = { added: "+", removed: "−", changed: "~" };
+const MOST_SIGNS = 400;
+const MOST_FAR_LINKS = 40;
 
 /** The style sheet's colours and font, which a canvas cannot refer to. */
 function readTheme() {
   const style = getComputedStyle(document.documentElement);
-  const names = ["panel", "ink", "faint", "wire", "grid", "accent", "mono", "sans", "tint", ...Object.keys(MARK_SIGNS)];
+  const names = ["panel", "ink", "faint", "wire", "grid", "accent", "mono", "sans", "tint", ...Object.keys(MARKS)];
   return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
 }
 
@@ -25,10 +26,6 @@ function penFor(canvas, view) {
   return pen;
 }
 
-function overlap(a, b) {
-  return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
-}
-
 function boundsOf({ points }) {
   const xs = points.filter((_, index) => index % 2 === 0);
   const x = Math.min(...xs) - 4;
@@ -36,7 +33,7 @@ function boundsOf({ points }) {
 }
 
 class Painter {
-  /** `scene` has the function, and what to stress in it: selected, hovered, found and marks. */
+  /** `scene` has the picture, and what to stress in it: selected, hovered, found and marks. */
   constructor(camera, theme, scene) {
     Object.assign(this, scene, { theme, view: camera.view, scale: camera.scale });
     this.pen = penFor(camera.canvas, this.view);
@@ -44,17 +41,20 @@ class Painter {
   }
 
   paint() {
-    const { shown, view, theme } = this;
+    const { picture, view, theme } = this;
+    const inView = (boxes) => boxes.filter((box) => overlap(box, view));
     if (this.scale >= SMALLEST_LINE_SCALE) this.grid();
+    const [frames, cards] = [inView(picture.frames), inView(picture.cards)];
+    for (const frame of frames) this.frame(frame);
     const isVisible = (box) => overlap(box, view) && (box.width + box.height) * this.scale > SHORTEST_LINK_PIXELS;
-    const links = shown.links.filter((link) => isVisible(link.bounds ??= boundsOf(link)));
+    const links = picture.links.filter((link) => isVisible(link.bounds ??= boundsOf(link)));
     this.links(links, this.found ? theme.grid : theme.wire, 1.25);
     const focus = [...new Set([this.selected, this.hovered])].filter(Boolean);
-    for (const node of focus) this.linksOf(node);
-    const cards = shown.cards.filter((card) => overlap(card, view));
+    for (const card of focus) if (card.box) this.linksOf(shownFor(card)[0]);
     for (const card of cards) this.isDetailed ? this.card(card) : this.block(card);
-    for (const card of cards) if (this.marks?.has(card.name)) this.mark(card, this.marks.get(card.name));
-    for (const card of focus.flatMap(cardsFor)) this.ring(card, theme.accent);
+    const marked = cards.filter((card) => this.marks?.has(card.name));
+    for (const card of marked) this.mark(card, this.marks.get(card.name), marked.length <= MOST_SIGNS);
+    for (const card of inView([...new Set(focus.flatMap(shownFor))])) this.ring(card, theme.accent);
   }
 
   grid() {
@@ -85,20 +85,51 @@ class Painter {
     pen.setLineDash([]);
   }
 
-  /** A node's own links, with those that are otherwise only noted on a card. */
-  linksOf(node) {
-    const routed = this.shown.links.filter((link) => link.from === node || link.to === node);
+  /** A card's own links, with those that are otherwise only noted on it. */
+  linksOf(card) {
+    const routed = this.picture.links.filter((link) => link.from === card || link.to === card);
     const reached = new Set(routed.flatMap((link) => [link.from, link.to]));
-    const isFar = (other) => node.box && other.box && !reached.has(other);
+    const { sources, users } = this.picture.neighboursOf(card);
+    const far = (others) => others.filter((other) => !reached.has(other)).slice(0, MOST_FAR_LINKS);
     const direct = (from, to) => ({
-      isControl: !to.inputs.some((input) => input.from === from),
+      isControl: !from.inside && !to.inside && !to.inputs.some((input) => input.from === from),
       points: [centreOf(from).x, from.y + from.height, to.x + 14, to.y],
     });
     this.pen.globalAlpha = 0.55;
-    this.links(sourcesOf(node).filter(isFar).map((from) => direct(from, node)), this.theme.accent, 1.25);
-    this.links(node.users.filter(isFar).map((to) => direct(node, to)), this.theme.accent, 1.25);
+    this.links(far(sources).map((from) => direct(from, card)), this.theme.accent, 1.25);
+    this.links(far(users).map((to) => direct(card, to)), this.theme.accent, 1.25);
     this.pen.globalAlpha = 1;
     this.links(routed, this.theme.accent, 2);
+  }
+
+  /** A group that is in several places has a stripe for each. */
+  paintOf({ colours, x, width }) {
+    if (colours.length === 1) return colours[0];
+    const stripes = this.pen.createLinearGradient(x, 0, x + width, 0);
+    colours.forEach((colour, index) => {
+      for (const edge of [index, index + 1]) stripes.addColorStop(edge / colours.length, colour);
+    });
+    return stripes;
+  }
+
+  frame(frame) {
+    const { pen, theme } = this;
+    pen.beginPath();
+    pen.roundRect(frame.x, frame.y, frame.width, frame.height, 12);
+    pen.fillStyle = pen.strokeStyle = theme.wire;
+    pen.globalAlpha = 0.09;
+    pen.fill();
+    pen.globalAlpha = 1;
+    pen.lineWidth = Math.max(1, 0.8 / this.scale);
+    pen.stroke();
+    if (!this.isDetailed) return;
+    const { padding, titleSize } = data.metrics;
+    const size = Math.min(Math.max(titleSize, 11 / this.scale), LARGEST_TITLE_SIZE);
+    // The title of a wide frame stays in view.
+    const left = Math.max(frame.x, Math.min(this.view.x, frame.x + frame.width - frame.box[2])) + padding;
+    pen.font = `600 ${size}px ${theme.mono}`;
+    pen.fillStyle = theme.ink;
+    pen.fillText(`⊟ ${frame.title}`, left, frame.y + FRAME_HEADER / 2 + 0.35 * size, frame.width - 2 * padding);
   }
 
   opacityOf(card) {
@@ -109,7 +140,7 @@ class Painter {
     const { pen } = this;
     const least = (this.found?.has(card) ? 5 : 1) / this.scale;
     pen.globalAlpha = 0.8 * this.opacityOf(card);
-    pen.fillStyle = card.colour;
+    pen.fillStyle = this.paintOf(card);
     pen.fillRect(card.x, card.y, Math.max(card.width, least), Math.max(card.height, least));
     pen.globalAlpha = 1;
   }
@@ -117,8 +148,8 @@ class Painter {
   card(card) {
     const { pen } = this;
     const opacity = this.opacityOf(card);
-    // A node that holds functions looks like a pile.
-    for (const offset of card.calls.length ? [4, 0] : [0]) this.plate(card, offset, opacity);
+    // A card that holds functions or other cards looks like a pile.
+    for (const offset of card.calls.length || card.inside ? [4, 0] : [0]) this.plate(card, offset, opacity);
     pen.globalAlpha = opacity;
     pen.fillStyle = this.theme.ink;
     this.scale >= SMALLEST_LINE_SCALE ? this.text(card) : this.titleAlone(card);
@@ -158,7 +189,7 @@ class Painter {
     pen.globalAlpha = 1;
     pen.fillStyle = this.theme.panel;
     pen.fill();
-    pen.fillStyle = pen.strokeStyle = card.colour;
+    pen.fillStyle = pen.strokeStyle = this.paintOf(card);
     pen.globalAlpha = this.theme.tint * opacity;
     pen.fill();
     pen.globalAlpha = 0.8 * opacity;
@@ -166,82 +197,32 @@ class Painter {
     pen.stroke();
   }
 
-  ring(card, colour) {
+  ring(card, colour, dashes = []) {
     const { pen } = this;
+    const width = Math.max(2, 1.5 / this.scale);
     pen.beginPath();
     pen.roundRect(card.x - 3, card.y - 3, card.width + 6, card.height + 6, 11);
     pen.strokeStyle = colour;
-    pen.lineWidth = Math.max(2, 1.5 / this.scale);
+    pen.lineWidth = width;
+    pen.setLineDash(dashes.map((length) => length * width));
     pen.stroke();
+    pen.setLineDash([]);
   }
 
-  /** A sign as well as a colour, for readers who cannot tell the colours apart. */
-  mark(card, how) {
+  /** A kind of line and a sign as well as a colour, for readers who cannot tell the colours apart. */
+  mark(card, how, hasSign) {
     const { pen, theme } = this;
-    this.ring(card, theme[how]);
-    if (!this.isDetailed) return;
+    this.ring(card, theme[how], MARKS[how].dashes);
+    if (!hasSign) return;
+    const radius = Math.max(9, 6 / this.scale);
     pen.beginPath();
-    pen.arc(card.x + card.width, card.y, 9, 0, 2 * Math.PI);
+    pen.arc(card.x + card.width, card.y, radius, 0, 2 * Math.PI);
     pen.fillStyle = theme[how];
     pen.fill();
     pen.fillStyle = theme.panel;
-    pen.font = `700 14px ${theme.mono}`;
-    pen.fillText(MARK_SIGNS[how], card.x + card.width - 4.2, card.y + 4.6);
-  }
-}
-
-/** The whole function in a corner, with a frame around what is in view. */
-class Minimap {
-  #picture = document.createElement("canvas");
-  #shown = null;
-
-  constructor(canvas, camera) {
-    Object.assign(this, { canvas, camera });
-    const steer = (event) => {
-      if (!event.buttons) return;
-      const { x, y, width } = this.view;
-      const units = width / canvas.clientWidth;
-      camera.jumpTo({ x: x + event.offsetX * units, y: y + event.offsetY * units });
-    };
-    canvas.addEventListener("pointerdown", steer);
-    canvas.addEventListener("pointermove", steer);
-  }
-
-  get view() {
-    const { canvas, camera: { bounds } } = this;
-    const units = 1.12 * Math.max(bounds.width / canvas.clientWidth, bounds.height / canvas.clientHeight);
-    const [width, height] = [canvas.clientWidth * units, canvas.clientHeight * units];
-    return { x: (bounds.width - width) / 2, y: (bounds.height - height) / 2, width, height };
-  }
-
-  forget() {
-    this.#shown = null;
-  }
-
-  paint(shown, theme) {
-    const { canvas, camera } = this;
-    canvas.hidden = camera.scale <= camera.fittingScale * 1.05;
-    if (!canvas.clientWidth) return;
-    const { view } = this;
-    const pen = penFor(canvas, view);
-    if (this.#shown === shown) pen.drawImage(this.#picture, view.x, view.y, view.width, view.height);
-    else this.#paintCards(pen, shown);
-    const { x, y, width, height } = camera.view;
-    pen.fillStyle = pen.strokeStyle = theme.accent;
-    pen.lineWidth = 1.5 * view.width / canvas.clientWidth;
-    pen.strokeRect(x, y, width, height);
-    pen.globalAlpha = 0.1;
-    pen.fillRect(x, y, width, height);
-  }
-
-  #paintCards(pen, shown) {
-    const least = this.view.width / this.canvas.clientWidth;
-    for (const card of shown.cards) {
-      pen.fillStyle = card.colour;
-      pen.fillRect(card.x, card.y, Math.max(card.width, least), Math.max(card.height, least));
-    }
-    Object.assign(this.#picture, { width: this.canvas.width, height: this.canvas.height });
-    this.#picture.getContext("2d").drawImage(this.canvas, 0, 0);
-    this.#shown = shown;
+    pen.font = `700 ${1.6 * radius}px ${theme.mono}`;
+    pen.textAlign = "center";
+    pen.fillText(MARKS[how].sign, card.x + card.width, card.y + 0.52 * radius);
+    pen.textAlign = "left";
   }
 }

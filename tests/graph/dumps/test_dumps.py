@@ -1,3 +1,4 @@
+import base64
 import html.parser
 import itertools
 import json
@@ -6,6 +7,7 @@ import re
 import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
+import zlib
 
 import numpy as np
 import pytest
@@ -68,7 +70,7 @@ class Page(html.parser.HTMLParser):
 
     @property
     def data(self):
-        return json.loads(self.texts["data"])
+        return json.loads(zlib.decompress(base64.b64decode(self.texts["data"])))
 
 
 @pytest.mark.parametrize(
@@ -188,7 +190,7 @@ def test_page_has_the_same_elements_whatever_the_names():
 def test_page_opens_at_the_stage_that_was_asked_for(engine, optimized, stage):
     data = Page(traced(lambda x: fg.exp(x), fg.TensorSpec([2])).dump("html", optimized)).data
     assert data["stages"][data["opensAt"]] == data["stages"][stage]
-    ops = [node.get("op") for node in data["functions"][data["stages"][stage]["root"]]["nodes"]]
+    ops = [card.get("op") for card in data["functions"][data["stages"][stage]["root"]]["cards"]]
     assert ops[1] == ("XlaCallModule" if optimized and engine == "mlir" else "Exp")
 
 
@@ -204,6 +206,96 @@ def test_page_quotes_the_program_but_no_other_file(tmp_path):
     quoted = str(Page(as_html([("loaded", graph)])).data["sources"])
     assert "secret.py:1" in quoted and "hunter2" not in quoted
     assert '(x,) = trace.execute("Tanh", [x])' in quoted
+
+
+def places(function, stage=0):
+    """By function and node, the region and the reason that the page gives."""
+    data = Page(function.dump("html")).data
+    pending, found = [data["stages"][stage]["root"]], {}
+    for shown in (data["functions"][index] for index in pending):
+        for card in shown["cards"]:
+            found[shown["name"], card["name"]] = card.get("region"), card.get("reason")
+            pending += [index for _, index in card.get("calls", ())]
+    return found
+
+
+def test_page_has_a_region_for_each_module_of_stablehlo():
+    def spread(x):
+        with fg.device("/job:worker/task:0"):
+            y = fg.exp(x)
+        with fg.device("/job:worker/task:1"):
+            return fg.tanh(y)
+
+    function = traced(spread, fg.TensorSpec([2]))
+    found = places(function)
+    assert [found["spread", op][0] for op in ("Exp", "Tanh")] == ["compiled 0", "compiled 1"]
+    assert function.dump("stablehlo").count("module @") == 2
+
+
+def test_page_places_calls_before_they_are_inlined(engine):
+    @fg.function
+    def show(x):
+        fg.exp(x)
+        return fg.strings.as_string(fg.sin(x))
+
+    def outer(x):
+        return show(x), fg.function(fg.cos)(fg.strings.to_number(show(x + 1)))
+
+    found = places(traced(outer, fg.TensorSpec([])))
+    region, reason = found["show", "AsString"]
+    assert region == "host 1" and reason
+    assert found["outer", "PartitionedCall"] == (region, f"show holds AsString, and {reason}")
+    assert found["outer", "PartitionedCall_2"] == ("compiled 2", None)
+    assert found["show", "Sin"] == ("compiled 0", None)
+    assert found["show", "Exp"] == ("removed by a pass", None)
+
+
+@pytest.mark.parametrize("stage", [0, -1])
+def test_page_gives_each_host_node_of_a_loop_a_reason(stage):
+    def chatty(x):
+        for _ in fg.range(3):
+            x = fg.tanh(x)
+            fg.print("now", x)
+        return x
+
+    found = places(traced(chatty, fg.TensorSpec([])), stage)
+    assert found["while_body", "Tanh"] == ("compiled 0", None)
+    assert found["while_body", "PrintV2"] == ("host 1", "it prints")
+    assert all(reason for region, reason in found.values() if (region or "").startswith("host"))
+
+
+def outline(scopes, *, depth=1):
+    """The titles of the groups in a chain of 70 ops or more, some under each of these scopes."""
+
+    def layered(x):
+        for scope in scopes:
+            with fg.name_scope(scope):
+                for _ in range(1 + 70 // len(scopes)):
+                    x = fg.tanh(x)
+        return x
+
+    cards = draw(traced(layered, fg.TensorSpec([])).body, {}, in_groups=True).cards
+    for _ in range(depth - 1):
+        cards = next(card.inside.cards for card in cards if card.inside)
+    return [card.title for card in cards if card.inside]
+
+
+def test_scopes_nest_and_a_lone_one_joins_its_parent():
+    scopes = ["net/a", "net/b", "loss/mean"]
+    assert outline(scopes) == ["net", "loss/mean"]
+    assert outline(scopes, depth=2) == ["a", "b"]
+
+
+def test_a_scope_that_is_entered_twice_is_one_group():
+    assert outline(["shared", "other", "shared"]) == ["shared", "other"]
+
+
+def test_many_scopes_are_grouped_by_their_first_words_unless_they_take_turns():
+    blocks = [f"block{block}_conv{layer}" for block in range(3) for layer in range(6)]
+    assert outline(blocks) == ["block0_*", "block1_*", "block2_*"]
+    assert outline(blocks, depth=2) == blocks[:6]
+    turns = [f"{kind}_{layer}" for layer in range(9) for kind in ("dense", "dropout")]
+    assert outline(turns) == turns
 
 
 def test_function_draws_itself_in_a_notebook():
