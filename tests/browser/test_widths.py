@@ -24,7 +24,7 @@ def test_a_double_click_opens_a_loop_where_the_panel_will_be(show, sample, width
     page.click("#breadcrumb button", "sample")
     assert (page.crumbs, page.selected) == (["sample"], "StatelessWhile")
     assert page.is_in_sight("StatelessWhile")
-    page.press("ESCAPE")
+    page.press("ESCAPE", "f")
     page.drag(page.middle("square"), corner)
     page.click_card("square")
     assert page.selected == "square" and page.is_in_sight("square")
