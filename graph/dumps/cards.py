@@ -25,7 +25,7 @@ KIND_COLOURS = {
     "result": "#e0479e",
 }
 # For devices and regions, in order of appearance.
-SERIES_COLOURS = ["#3e63dd", "#12a594", "#9a5cd0", "#e0479e", "#0d9be0", "#7ca82b", "#ad9468"]
+SERIES_COLOURS = ["#3e63dd", "#12a594", "#9a5cd0", "#0d9be0", "#7ca82b", "#ad9468"]
 
 # All text on a card is monospaced, so that its size is known without a font at hand.
 TITLE_SIZE, LINE_SIZE, LINE_HEIGHT, TITLE_BASELINE, PADDING = 13, 11, 15, 19, 12

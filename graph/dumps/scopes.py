@@ -58,7 +58,9 @@ def _by_variable(scope: str, members: list[Card], users: Users) -> list[Card]:
     loose = {card.node: card for card in members if card.node and card.kind != "input"}
     if len(loose) <= _MOST_LOOSE:
         return members
-    own = {node for node in loose if len(users.get(node, ())) <= _MOST_OWN_USERS}
+    # An update reads its momentum back, so variables connect its parts too.
+    handles = [node.inputs[index].node for node in loose for index in node.op.handle_positions]
+    own = {node for node in [*loose, *handles] if len(users.get(node, ())) <= _MOST_OWN_USERS}
     variable_of: dict[Node | None, str] = {}
     for write in reversed(loose):
         if write.has_effects and write.op.handle_positions and write not in variable_of:
@@ -70,7 +72,9 @@ def _by_variable(scope: str, members: list[Card], users: Users) -> list[Card]:
                     pending += [user.node for user in users.get(node, ()) if user.node]
     if len(set(variable_of.values())) <= _MOST_SIBLINGS:
         return members
-    updates = _gathered(members, lambda card: variable_of.get(card.node))
+    updates = _gathered(
+        members, lambda card: variable_of.get(card.node) if card.node in loose else None
+    )
     return [
         group_of(f"{scope}({key})*", key, held) if isinstance(key, str) else key
         for key, held in updates.items()

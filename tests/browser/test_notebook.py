@@ -56,6 +56,8 @@ def notebook_url(tmp_path_factory):
 def test_a_cell_shows_a_viewer_that_works(reader, browser, notebook_url):
     driver = reader.driver
     driver.get(notebook_url(browser))
+    # Jupyter drops a cell that is run before it has a kernel.
+    reader.wait("return document.body.innerText.includes('(ipykernel)')", seconds=120)
     reader.wait("return document.querySelector('[data-status=idle]') !== null", seconds=120)
     reader.click("[data-command='notebook:run-cell-and-select-next']")
     frame = reader.wait("return document.querySelector('.jp-OutputArea iframe')", seconds=120)

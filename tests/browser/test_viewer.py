@@ -48,8 +48,8 @@ def test_search_finds_whatever_a_node_shows(show, sample):
     assert page.search("matmul task:1") == ["square"]
     assert {"square", "squash"} <= set(page.search("transpose_b tanh"))
     assert "for some of the words" in page.text("#matches p")
-    assert page.search("viewer_programs.py:1") == []
-    assert page.search("viewer_programs.py:15") == ["unused"]
+    assert page.search("viewer_programs.py:2") == []
+    assert page.search("viewer_programs.py:26") == ["unused"]
     page.find("TANH")
     assert (page.crumbs, page.selected) == (BODY, "squash")
     page.search("const value=3")

@@ -10,7 +10,7 @@ _UNREADABLE = """
     x.scrollIntoView({ block: "nearest" });
     const { left, right, top, bottom } = x.getBoundingClientRect();
     const isOnTop = (at) => x.contains(document.elementFromPoint(at, (top + bottom) / 2));
-    return x.scrollWidth > x.clientWidth + 1 || !isOnTop(left + 8) || !isOnTop(right - 8);
+    return x.scrollWidth > x.clientWidth + 1 || !isOnTop(left + 3) || !isOnTop(right - 3);
   }).map((x) => x.textContent);
 """
 
@@ -28,6 +28,13 @@ def test_a_double_click_opens_a_loop_where_the_panel_will_be(show, sample, width
     page.drag(page.middle("square"), corner)
     page.click_card("square")
     assert page.selected == "square" and page.is_in_sight("square")
+
+
+@pytest.mark.parametrize("browser", ["chromium"])
+def test_a_double_tap_opens_a_loop(show, sample, width):
+    page = show(sample)
+    page.pointer(page.middle("StatelessWhile"), lambda finger: finger.click().click(), "touch")
+    page.wait("return viewer.path.length === 1")
 
 
 def test_the_panel_the_breadcrumb_and_the_matches_can_be_read(show, sample, width):

@@ -101,7 +101,11 @@ class Reader:
     def pointer(self, point, gesture, kind="mouse"):
         """`gesture` is given Selenium's pointer, at that point."""
         actions = ActionBuilder(self.driver, mouse=PointerInput(kind, kind), duration=0)
-        gesture(actions.pointer_action.move_to_location(*map(round, point)))
+        # Within a frame, drivers agree only on what is relative to an element.
+        script = """const { x, y, width, height } = viewer.camera.canvas.getBoundingClientRect();
+            return [viewer.camera.canvas, x + width / 2, y + height / 2];"""
+        canvas, x, y = self.js(script)
+        gesture(actions.pointer_action.move_to(canvas, round(point[0] - x), round(point[1] - y)))
         actions.perform()
 
     def click_card(self, name):
@@ -111,8 +115,8 @@ class Reader:
         self.pointer(self.middle(name), lambda pointer: pointer.double_click())
 
     def drag(self, start, end):
-        end = list(map(round, end))
-        self.pointer(start, lambda x: x.pointer_down().move_to_location(*end).pointer_up())
+        way = [round(b - a) for a, b in zip(start, end, strict=True)]
+        self.pointer(start, lambda x: x.pointer_down().move_by(*way).pointer_up())
 
     def wheel(self, point, pixels):
         origin = ScrollOrigin.from_viewport(*map(round, point))

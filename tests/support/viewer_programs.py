@@ -1,6 +1,17 @@
 """Functions to look at in the viewer."""
 
+import base64
+import json
+import re
+import zlib
+
 import funcgraph as fg
+
+
+def data_of(page):
+    """What the viewer's script is given."""
+    packed = re.search(r'<script id="data"[^>]*>([^<]*)', page)[1]
+    return json.loads(zlib.decompress(base64.b64decode(packed)))
 
 
 def sample():

@@ -24,6 +24,7 @@ from ...graph.device_names import ANYWHERE, DeviceName
 from ...graph.op import Op
 from ...ops.control.callbacks import differentiable_callbacks
 from ...ops.core.sparse_gradients import Rows
+from ..core.symbolic import SymbolicTensor
 from .cotangents import (
     ALWAYS_DIFFERENTIABLE,
     Gradient,
@@ -219,8 +220,9 @@ class Tape(Layer):
             return gradient
 
         for record in reversed(path):
-            is_placed = record.device != ANYWHERE
-            with thread_state.changed(device=record.device) if is_placed else _AS_IT_IS:
+            first = record.outputs[0]
+            is_plain = record.device == ANYWHERE and not isinstance(first, SymbolicTensor)
+            with _AS_IT_IS if is_plain else thread_state.changed(**_settings_for(record)):
                 upstream = list(map(collect, record.outputs))
                 if all(gradient is None for gradient in upstream):
                     continue
@@ -241,6 +243,16 @@ class Tape(Layer):
                     term = IndexedSlices(*gradient) if isinstance(gradient, Rows) else gradient
                     terms.setdefault(id(tensor), []).append(term)
         return list(map(collect, sources))
+
+
+def _settings_for(record: Record) -> dict[str, Any]:
+    """A gradient runs where its op did, and that of `dense/MatMul` is in `gradients/dense/`."""
+    settings: dict[str, Any] = {} if record.device == ANYWHERE else {"device": record.device}
+    if isinstance(result := record.outputs[0], SymbolicTensor):
+        outer = thread.name_prefix.removesuffix("gradients/")
+        scope, slash, _ = result.value.node.name.removeprefix(outer).rpartition("/")
+        settings["name_prefix"] = f"{outer}gradients/{scope}{slash}"
+    return settings
 
 
 # Runs an op that has functions so that it can be differentiated: (op, inputs) -> (outputs, rule).

@@ -16,6 +16,7 @@ from funcgraph.executor.profiling.dump_folder import DumpFolder
 from funcgraph.executor.profiling.dumper import Section
 from funcgraph.executor.remote.transport.server_def import make_server_def
 from funcgraph.executor.remote.worker import profile_buffer
+from support.viewer_programs import data_of
 from support.workers import MM, M, server_def, task
 
 PASSES = {
@@ -89,7 +90,7 @@ def test_each_host_op_has_its_reason_even_one_that_lowering_finds(tmp_path):
     regions = "".join(path.read_text() for path in tmp_path.glob("*-mixed/regions*.txt"))
     assert "(AsString): " in regions
     assert "(Range): the shape of its result depends on a computed value" in regions
-    assert "depends on a computed value" in text(tmp_path, "*/regions-2.html")
+    assert "depends on a computed value" in str(data_of(text(tmp_path, "*/regions-2.html")))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +148,7 @@ def test_worker_with_no_room_says_so(tmp_path, monkeypatch, caplog):
 
 PROGRAM = """
 import funcgraph as fg
+from support.viewer_programs import data_of
 
 def cube(x):
     return x * x * x

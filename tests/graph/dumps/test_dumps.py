@@ -1,13 +1,10 @@
-import base64
 import html.parser
 import itertools
-import json
 import random
 import re
 import subprocess
 import sys
 import xml.etree.ElementTree as ElementTree
-import zlib
 
 import numpy as np
 import pytest
@@ -18,6 +15,7 @@ from funcgraph.graph.dumps import as_html, safe_file_name
 from funcgraph.graph.dumps.drawing import draw
 from funcgraph.graph.locations import Location
 from support.hostile import ESCAPE, hostile_function
+from support.viewer_programs import data_of
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -58,19 +56,15 @@ def tangle(seed, size):
 class Page(html.parser.HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.texts = [], {}
+        self.tags, self.text = [], text
         self.feed(text)
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
 
-    def handle_data(self, data):
-        if self.tags:
-            self.texts.setdefault(self.tags[-1][1].get("id"), data)
-
     @property
     def data(self):
-        return json.loads(zlib.decompress(base64.b64decode(self.texts["data"])))
+        return data_of(self.text)
 
 
 @pytest.mark.parametrize(
@@ -284,6 +278,32 @@ def test_scopes_nest_and_a_lone_one_joins_its_parent():
     scopes = ["net/a", "net/b", "loss/mean"]
     assert outline(scopes) == ["net", "loss/mean"]
     assert outline(scopes, depth=2) == ["a", "b"]
+
+
+def test_each_variable_has_one_group_for_its_update():
+    pairs = [[fg.Variable(0.0, name=f"{kind}{i}") for kind in "vm"] for i in range(40)]
+
+    def update(gradient):
+        for variable, momentum in pairs:
+            momentum.assign(0.9 * momentum + gradient)
+            variable.assign_sub(0.1 * momentum)
+
+    cards = draw(traced(update, fg.TensorSpec([])).body, {}, in_groups=True).cards
+    assert [card.title for card in cards if card.inside] == [f"v{i}" for i in range(40)]
+
+
+def test_gradients_have_the_scopes_of_their_ops():
+    def slope(x):
+        with fg.GradientTape() as tape:
+            tape.watch(x)
+            with fg.name_scope("net/layer"):
+                y = fg.tanh(x)
+        with fg.name_scope("net"):
+            return fg.gradients(y, x), tape.gradient(y, x)
+
+    names = [node.name for node in traced(slope, fg.TensorSpec([])).body.nodes]
+    wanted = ["net/gradients/layer/TanhGrad", "net/gradients/layer/TanhGrad_1"]
+    assert [name for name in names if "TanhGrad" in name] == wanted
 
 
 def test_a_scope_that_is_entered_twice_is_one_group():
