@@ -17,6 +17,7 @@ _TALLEST_ROW_GAP = 110
 _COLUMN_GAP = 110
 _PORT_GAP = 20
 _SWEEPS = 4
+_LONGEST_UNLINKED_ROW = 4
 # Deeper graphs continue in further columns, like a newspaper, so that they fit a screen.
 _DEEPEST_COLUMN = 48
 # Columns of this many rows for each square root of the box count make a roughly square picture.
@@ -76,6 +77,10 @@ def assign_rows(boxes: Sequence[Box], links: Sequence[Link]) -> None:
     for box in filter(loose.__contains__, reversed(boxes)):
         if not all(link.is_control for link in outgoing[box]):
             box.row = min(link.target.row for link in outgoing[box]) - 1
+    if not links and len(boxes) > _LONGEST_UNLINKED_ROW:
+        # A box is about three times as wide as it is high, so this grid is roughly square.
+        for index, box in enumerate(boxes):
+            box.row = index // math.ceil(math.sqrt(len(boxes) / 3))
     depth = max((box.row for box in boxes), default=0) + 1
     columns = math.ceil(depth / max(_DEEPEST_COLUMN, _ROWS_PER_ROOT * math.sqrt(len(boxes))))
     for box in boxes:
