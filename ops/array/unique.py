@@ -47,8 +47,8 @@ class Unique(_Picks):
     def kernel(self, xp: Namespace, x: Array) -> list[Array]:
         if x.dtype.kind in "iu" and x.size <= _FEW:
             places: dict[int, int] = {}
-            groups = [places.setdefault(element, len(places)) for element in x.tolist()]
-            return [np.array(list(places), x.dtype), np.array(groups, int)]
+            found = [places.setdefault(element, len(places)) for element in x.tolist()]
+            return [np.array(list(places), x.dtype), np.array(found, int)]
         _, firsts, groups = np.unique(sortable(x), True, True, equal_nan=False)
         order = np.argsort(firsts)
         return [x[firsts[order]], np.argsort(order)[groups]]

@@ -1,5 +1,7 @@
 """Differential fuzzing: random chains of ops give the same values however they are run."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -91,6 +93,7 @@ def chain_case_with_xlas_defaults(seed):
 
 
 def chain_case_with_contraction(seed):
+    os.environ["FUNCGRAPH_CACHE_DIR"] = ""  # Its keys know of edited files, but not of patches.
     compiler.fence_sums = lambda block: None
     chain_case(seed)
 
