@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Callable
 
 from ...graph.ir import Node, Value
 from ...graph.op import Role
@@ -11,7 +12,15 @@ from ...ops.array.concat_split import Pack
 # A sum of integer values, each with its factor. The constant term has the key None.
 _Linear = collections.Counter[Value | None]
 
-_SIGNS = {"Add": 1, "AddV2": 1, "Sub": -1}
+# What makes an op linear: from its inputs, the terms that it adds up, each with its factor.
+_Terms = list[tuple[Value, int]]
+_TERMS: dict[str, Callable[..., _Terms]] = {
+    "Add": lambda x, y: [(x, 1), (y, 1)],
+    "AddV2": lambda x, y: [(x, 1), (y, 1)],
+    "Sub": lambda x, y: [(x, 1), (y, -1)],
+    "Mul": lambda x, y: _scaled(x, y) or _scaled(y, x),
+    "Cast": lambda x: [(x, 1)] if x.type.dtype.is_integer else [],
+}
 _MAX_DEPTH = 6
 
 
@@ -30,17 +39,17 @@ def _linear(value: Value, factor: int = 1, depth: int = 0) -> _Linear:
     if (number := value.type.value) is not None:
         return _Linear({None: factor * int(number)})
     op, inputs = value.node.op, value.node.inputs
-    numbers = [x.type.value for x in inputs]
-    terms: list[tuple[Value, int]] = []
-    if op.name in _SIGNS:
-        terms = [(inputs[0], 1), (inputs[1], _SIGNS[op.name])]
-    elif op.name == "Mul":
-        terms = [(inputs[1 - i], int(x)) for i, x in enumerate(numbers) if x is not None][:1]
-    elif op.ir_role is Role.IDENTITY or (op.name == "Cast" and inputs[0].type.dtype.is_integer):
+    if op.ir_role is Role.IDENTITY:
         terms = [(inputs[value.index], 1)]
+    else:
+        terms = _TERMS[op.name](*inputs) if op.name in _TERMS else []
     if not terms or depth == _MAX_DEPTH:
         return _Linear({value: factor})
     total = _Linear()
     for term, own in terms:
         total.update(_linear(term, factor * own, depth + 1))
     return total
+
+
+def _scaled(term: Value, factor: Value) -> _Terms:
+    return [] if factor.type.value is None else [(term, int(factor.type.value))]
