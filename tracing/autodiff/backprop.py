@@ -34,7 +34,7 @@ from .cotangents import (
     sparse_total,
     zero_gradient,
 )
-from .recomputation import skipping_sources
+from .recomputation import originals, skipping_sources
 
 GradientRule = Callable[..., Sequence[MaybeSparse | Rows]]
 _AS_IT_IS = contextlib.nullcontext()
@@ -203,7 +203,13 @@ class Tape(Layer):
         """
         wanted = self._watched(sources)
         path, reached = self._path_from(wanted)
-        not_recomputed = skipping_sources(path, wanted)
+        if not_recomputed := skipping_sources(path, wanted):
+            # The gradient then flows through the original ops, and so past their carriers.
+            original = {k: x for k, x in originals(self._records).items() if self.tracks(x)}
+            if not wanted.isdisjoint(original):
+                return self.gradients(
+                    targets, seeds, [original.get(id(x), x) for x in sources], sparse
+                )
         stays_sparse = set(map(id, itertools.compress(sources, sparse)))
         for record in path:
             if not stays_sparse.isdisjoint(map(id, record.inputs)) and record.takes_sparse:

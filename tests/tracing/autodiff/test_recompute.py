@@ -101,6 +101,26 @@ def test_one_result_may_be_the_source_for_another(decorate):
     assert [x.numpy() for x in decorate(slopes)(fg.constant(3.0))] == [108, 18]
 
 
+@pytest.mark.parametrize("decorate", [lambda f: f, fg.function])
+def test_a_result_and_a_tensor_from_within_may_both_be_sources(decorate):
+    def slopes(x):
+        cubes = []
+
+        @fg.recompute_grad
+        def block(x):
+            square = x * x
+            cubes.append(square * square * square)
+            return square, 2 * cubes[0]
+
+        with fg.GradientTape() as tape:
+            tape.watch(x)
+            square, power = block(x)
+            total = power + 5 * square
+        return tape.gradient(total, [x, square, cubes[0]])
+
+    assert [x.numpy() for x in decorate(slopes)(fg.constant(2.0))] == [404, 101, 2]
+
+
 @ways
 def test_a_tensor_that_leaves_by_another_way_has_its_gradient(way):
     def total(x):
