@@ -121,8 +121,9 @@ def object_graph_case(rng):
     reader = fg.train.load_checkpoint("sound")
     tensors = {name: reader.read(name) for name in reader.entries}
     tensors[OBJECT_GRAPH_KEY] = np.array(mutated(reader.object_graph(), rng), object)
-    with open("case.data-00000-of-00001", "wb") as file:
-        Path("case.index").write_bytes(bundle.write_data(file, tensors.items()).to_bytes())
+    data = Path("case.data-00000-of-00001")
+    index = bundle.write_data(lambda shard: data.open("wb"), tensors.items())
+    Path("case.index").write_bytes(index.to_bytes())
     restore("case")
 
 
