@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.jax_settings import own_settings
-from ..stablehlo.mlir_utils import inline_calls, load_mlir, main_of
+from ..stablehlo.mlir_utils import inline_calls, load_mlir, main_of, operations_in
 from .fusion_limits import limit_fusion, passes_against_barriers
 from .matrix_products import rearrange_products, sum_by_products
 from .strict_floats import fence_sums, split_long_reductions
 
 _DISABLED = "xla_disable_hlo_passes"
+_VECTOR_BITS = "xla_cpu_prefer_vector_width"
 # Each is stated even where it is the default, since the user's XLA_FLAGS would decide otherwise.
 COMPILER_OPTIONS = {
     # The algebraic simplifier reorders constants, divides by a reciprocal and drops log(exp(x)).
@@ -29,9 +30,11 @@ COMPILER_OPTIONS = {
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     # Without it, a step copies most variables before it updates them.
     "xla_cpu_copy_insertion_use_region_analysis": True,
-    # The default leaves half of each register unused, on processors that have such wide ones.
-    "xla_cpu_prefer_vector_width": 512,
+    _VECTOR_BITS: 256,
 }
+# With vectors of 512 bits, the arc tangent of jaxlib 0.10 calls a function that does not exist.
+# These ops may lead to it.
+_NEED_NARROW_VECTORS = {"chlo.atan", "stablehlo.atan2", "stablehlo.complex"}
 
 
 def compile_strictly(lowered: Any) -> Any:
@@ -46,5 +49,7 @@ def compile_strictly(lowered: Any) -> Any:
         limit_fusion(main_of(module).entry_block)
         if passes := passes_against_barriers(module):
             options[_DISABLED] = ",".join([options.get(_DISABLED, ""), *passes])
+        if _NEED_NARROW_VECTORS.isdisjoint(operation.name for operation in operations_in(module)):
+            options[_VECTOR_BITS] = 512
     with own_settings():
         return lowered.compile(options)

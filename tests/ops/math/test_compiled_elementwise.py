@@ -89,3 +89,17 @@ def test_compiling_changes_no_element(name):
             for i in wrong[:: 1 + len(wrong) // 4]
         ]
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize(
+    "angle",
+    [
+        lambda y: fg.atan2(y, 1.0),
+        lambda y: fg.math.angle(fg.complex(1.0, y)),
+        lambda y: fg.math.imag(fg.math.log(fg.complex(1.0, y))),
+    ],
+)
+def test_an_arc_tangent_in_disguise_runs_on_whole_vectors(angle):
+    y = np.linspace(-3, 3, 200, dtype=np.float32)
+    found = fg.function(angle, jit_compile=True)(fg.constant(y))
+    np.testing.assert_allclose(found.numpy(), np.arctan(y), rtol=2e-5)
