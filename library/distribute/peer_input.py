@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import logging
 import os
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,8 +32,9 @@ def _eagerly(context: Any) -> contextlib.AbstractContextManager[None]:
 
 
 def _summaries(data: bytes) -> Any:
-    """The size and the checksum of each peer's data."""
-    return emit.AllGather(np.array([[len(data), zlib.crc32(data)]], np.int64)).numpy()
+    """The size and a digest of each peer's data. An encoded batch always has the same CRC."""
+    digest = int.from_bytes(hashlib.sha256(data).digest()[:8], signed=True)
+    return emit.AllGather(np.array([[len(data), digest]], np.int64)).numpy()
 
 
 def require_same_files(context: Any, paths: Sequence[bytes]) -> None:
@@ -76,29 +77,25 @@ class UntilAllEnd(Transform):
 class SameOnAllPeers(OneForOne):
     """Peers that each take some rows of a batch need the same batch, or examples would be lost.
 
-    They compare their 1st, 2nd, 4th, 8th... Once those differ, the chief sends each of its own.
+    They compare a digest of each. Where those differ, the chief sends its own.
     """
 
     context: Any
 
     def start(self) -> None:
         super().start()
-        self.count = 0
-        self.follows_chief = False
+        self.has_warned = False
 
     def next(self) -> Element | None:
         batch = self.source.next()
-        self.count += 1
-        if not self.follows_chief and self.count.bit_count() > 1:
-            return batch
         data = encode(batch)
         with _eagerly(self.context):
             summaries = _summaries(data)
             if (summaries == summaries[0]).all():
                 return batch
-            if not self.follows_chief:
+            if not self.has_warned:
                 logging.getLogger("funcgraph").warning(_BATCHES_DIFFER)
-                self.follows_chief = True
+                self.has_warned = True
             # Each size is compiled, so there are few.
             size = int(summaries[0, 0])
             padded = data[:size].ljust(1 << size.bit_length())

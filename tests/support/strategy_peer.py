@@ -42,7 +42,7 @@ def everything(strategy, folder):
         return strategy.reduce("SUM", strategy.run(replica), None)
 
     def in_own_order():
-        return range(9)[:: -1 if rank else 1]
+        return [*range(8), *range(8, 17)[:: -1 if rank else 1]]  # Only later batches differ.
 
     pattern = f"{folder}/*.txt"
     with strategy.scope():

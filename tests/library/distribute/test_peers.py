@@ -95,10 +95,11 @@ def test_peers_resume_after_each_loss_share_the_input_and_train_as_one_device(tf
     np.testing.assert_allclose(
         [*chief["training"], *worker["training"]], [trained_alone()] * 4, 1e-5
     )
-    counts = {"by_element": 9, "permuted": 9, "disordered": 9, "by_file": 10, "interleaved": 10}
+    counts = {"by_element": 9, "permuted": 9, "disordered": 17, "by_file": 10, "interleaved": 10}
     for way, count in counts.items():
         assert len(chief[way]) == len(worker[way]) and [] in worker[way]
-        assert sorted(x for batch in chief[way] + worker[way] for x in batch) == list(range(count))
+        used = sorted(x for batch in chief[way] + worker[way] for x in batch)
+        assert used == list(range(count)), way
     assert worker["by_file"][0] == worker["interleaved"][0] == [7]
     assert "different orders" in chief["files"] and "different orders" in worker["files"]
     assert chief["total"] == worker["total"] == sum(range(3)) + sum(range(7))
