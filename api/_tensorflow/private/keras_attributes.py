@@ -21,7 +21,8 @@ def prepare(kind: type) -> None:
 
 
 def _assign(original: FunctionType, owner: Any, name: str, value: Any) -> None:
-    if _is_computed(value) and find(type(owner), name) is ABSENT:
+    is_old = id(owner) not in recording().births  # A constructor may ask what it has set so far.
+    if is_old and _is_computed(value) and find(type(owner), name) is ABSENT:
         recording().write(Attribute(owner, name), None)  # A slot that is written needs no guard.
     (rewritten(original) or original)(owner, name, value)
 
