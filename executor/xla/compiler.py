@@ -32,8 +32,7 @@ COMPILER_OPTIONS = {
     "xla_cpu_copy_insertion_use_region_analysis": True,
     _VECTOR_BITS: 256,
 }
-# With vectors of 512 bits, the arc tangent of jaxlib 0.10 calls a function that does not exist.
-# These ops may lead to it.
+# With vectors of 512 bits, jaxlib 0.10's arc tangent is wrong or crashes. These ops may lead to it.
 _NEED_NARROW_VECTORS = {"chlo.atan", "stablehlo.atan2", "stablehlo.complex"}
 
 

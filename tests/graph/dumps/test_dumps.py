@@ -369,8 +369,9 @@ def test_a_picture_grows_in_proportion_to_its_graph():
 @pytest.mark.slow
 def test_a_chain_of_100_000_nodes_dumps():
     function = chain(100_000)
-    for format in ("text", "pbtxt", "dot", "html"):
+    for format in ("text", "pbtxt", "dot"):
         assert "Tanh_99999" in function.dump(format)
+    assert "Tanh_99999" in str(data_of(function.dump("html")))
 
 
 @pytest.mark.parametrize(
