@@ -99,11 +99,10 @@ class _FractionalPool(_OverWindows, Stateful):
 
     def kernel(self, xp: Namespace, value: Array) -> list[Array]:
         height, width = self.shape(Shape(value.shape))[0].sizes()[1:3]
-        if self.deterministic and not (self.seed or self.seed2):
-            source = Philox(xp, *np.zeros(3, np.uint64))
+        if self.deterministic:
+            source = Philox(xp, *np.array([self.seed, 0, self.seed2], np.int64).view(np.uint64))
         else:
-            blocks = self.blocks(height) + self.blocks(width)
-            source = self.reserve(xp, 0 if self.deterministic else blocks)
+            source = self.reserve(xp, self.blocks(height) + self.blocks(width))
         rows = self.bounds(source, value.shape[1], height)
         columns = self.bounds(source.skip(np.uint64(self.blocks(height))), value.shape[2], width)
         ys, xs, counts = self.windows(value.shape, rows, columns)

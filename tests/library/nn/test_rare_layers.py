@@ -185,3 +185,13 @@ def test_a_traced_function_reads_the_clock_at_each_timestamp(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: next(ticks))
     readings = [*twice().numpy(), *twice().numpy()]
     assert readings == sorted(set(readings))
+
+
+def test_a_deterministic_fractional_pool_ignores_the_global_seed():
+    def bounds():
+        options = {"pooling_ratio": [1, 1.44, 1.44, 1], "deterministic": True, "seed": 3}
+        return fg.raw_ops.FractionalAvgPool(value=fg.ones([1, 40, 40, 1]), **options)[1]
+
+    expected = bounds().numpy().tolist()
+    fg.random.set_seed(5)
+    assert fg.function(bounds)().numpy().tolist() == expected
