@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 import funcgraph as fg
+from funcgraph.executor.eager.context import current_context
 from funcgraph.executor.xla.code_sharing import forget_templates
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -28,6 +29,13 @@ def pytest_collection_finish():
 def _no_code_from_earlier_tests():
     """Or what a test compiles would depend on whether their functions had been collected."""
     forget_templates()
+
+
+@pytest.fixture(autouse=True)
+def _no_seed_from_earlier_tests():
+    yield
+    if current_context().random.seed is not None:
+        fg.random.set_seed(None)
 
 
 @pytest.fixture(scope="session")

@@ -42,9 +42,14 @@ def is_promised(key, tf):
     ):
         return True
     theirs = _found_at(tf, path)
-    is_shown = re.search(rf"(?<!\bfg)[.`]{member}\b|def {member}\(", _manual())
+    is_shown = member.partition("(")[0] in _shown_members()
     is_operator = member.startswith("__") and theirs is None
     return bool(is_shown or is_operator or hasattr(theirs, member))
+
+
+@functools.cache
+def _shown_members():
+    return set(re.findall(r"(?:(?<!\bfg)[.`]|def (?=\w+\())(\w+)", _manual()))
 
 
 @functools.cache

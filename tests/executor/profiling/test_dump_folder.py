@@ -148,7 +148,6 @@ def test_worker_with_no_room_says_so(tmp_path, monkeypatch, caplog):
 
 PROGRAM = """
 import funcgraph as fg
-from support.viewer_programs import data_of
 
 def cube(x):
     return x * x * x

@@ -90,7 +90,7 @@ LIKE_TENSORFLOW = {
         np.dot(x, v); np.dot(2, x); np.dot(x[:, :3], t); np.inner(t, x); np.vdot(z, z)
         np.matmul(t, np.transpose(x)); np.matmul(v, v); np.matmul(v[:3], t); np.matmul(t, v)
         np.outer(x, v); np.kron(x, v); np.tensordot(t, i); np.tensordot(t, x, ([1], [0]))
-        np.cross(x[:, :3], v[:3]); np.cross(x, t[0], axis=0); np.cross([1, 2], [3, 5])
+        np.cross(x[:, :3], v[:3]); np.cross(x, t[0], axis=0)
         np.einsum("ij,j->i", i, v); np.polyval([1, 2, 3], x); np.polyval([2], v)
     """),
     "selection": lines("""
@@ -140,7 +140,6 @@ def assert_numpys_values(expressions, results):
                 np.testing.assert_allclose(as_array(got), want, 2e-5, 1e-6, err_msg=expression)
 
 
-@pytest.mark.filterwarnings("ignore:Arrays of 2-dimensional vectors")
 @pytest.mark.parametrize("family", LIKE_TENSORFLOW)
 def test_functions_agree_with_numpy_and_tensorflow(tf, family):
     expressions = LIKE_TENSORFLOW[family]
@@ -150,6 +149,10 @@ def test_functions_agree_with_numpy_and_tensorflow(tf, family):
     for expression, modes, wanted in zip(expressions, results, expected, strict=True):
         for result in modes:
             assert_same(result, wanted, expression)
+
+
+def test_the_cross_product_in_the_plane_is_a_number():
+    assert tnp.cross([1, 2], [3, 5]).numpy() == 1 * 5 - 2 * 3
 
 
 def test_numpy_decides_where_tensorflow_fails():
