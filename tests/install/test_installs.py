@@ -67,7 +67,7 @@ def test_sdist_on_the_newest_python(dist, tmp_path):
 
 
 def test_git_url(clone, tmp_path):
-    requirement = f"funcgraph[keras] @ git+{clone.as_uri()}"
+    requirement = f"funcgraph[keras] @ git+file://localhost{clone}"  # An old pip wants a host.
     install_and_use(tmp_path, sys.executable, requirement, trains=True)
 
 
