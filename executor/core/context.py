@@ -252,7 +252,7 @@ class Context:
     def _convert_inputs(
         self, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], where: DeviceName
     ) -> list[Tensor]:
-        if _takes_no_handle(name) and all(map(isinstance, inputs, itertools.repeat(Operand))):
+        if all(map(isinstance, inputs, itertools.repeat(Operand))) and _takes_no_handle(name):
             return [operand.as_tensor() for operand in inputs]
         device = self.home_of_constants(inputs, where)
         if name in op_types():

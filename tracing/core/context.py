@@ -39,7 +39,7 @@ from ...ops.core.partial_eval import fold, is_small
 from ..guards.recorder import Recorder, current
 from .random_ops import RandomOps
 from .replica_outlining import ReplicatedRun, outline_replicas
-from .symbolic import Operation, SymbolicTensor
+from .symbolic import SymbolicTensor
 
 _NEVER_EMBEDDED: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
@@ -125,11 +125,11 @@ class TracingContext(Context):
             node = self._builder.add(op, values, name, device, location)
         except REJECTIONS as error:
             raise self.rejection(error, describe_call(op.name, (v.type for v in values))) from None
-        operation = Operation(node.name, op.name, tuple(inputs))
-        results = [SymbolicTensor(self, value) for value in node.outputs]
-        for result in results:
-            result.op = operation
-        return list(results)
+        watched = tuple(inputs) if thread.interceptors else None
+        results: list[Tensor] = []
+        for value in node.outputs:
+            results.append(SymbolicTensor(self, value, watched))
+        return results
 
     def constant(self, array: NDArray[Any], device: DeviceName) -> Tensor:
         return self.run(constant_op(array), (), device, None)[0]

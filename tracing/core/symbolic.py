@@ -25,21 +25,28 @@ class Operation(NamedTuple):
 
     name: str
     type: str
-    # The tensors themselves, since tapes know them by their identity.
     inputs: tuple[Tensor, ...]
 
 
 class SymbolicTensor(Tensor):
     """Has a dtype and perhaps a shape, and gets a value each time its function is called."""
 
-    __slots__ = ("op", "trace", "value")
-    # Only the result of an op has it.
-    op: Operation
+    __slots__ = ("_inputs", "trace", "value")
 
-    def __init__(self, trace: TracingContext, value: Value) -> None:
+    def __init__(
+        self, trace: TracingContext, value: Value, inputs: tuple[Tensor, ...] | None = None
+    ) -> None:
+        """The `inputs` of its op are kept for tapes, which know tensors by their identity."""
         self.trace = trace
         self.value = value
         self.dtype = value.type.dtype
+        self._inputs = inputs
+
+    @property
+    def op(self) -> Operation:
+        node = self.value.node
+        inputs = self._inputs or tuple(SymbolicTensor(self.trace, x) for x in node.inputs)
+        return Operation(node.name, node.op.name, inputs)
 
     @property
     def type(self) -> TensorType:
@@ -57,7 +64,7 @@ class SymbolicTensor(Tensor):
         # Compiled code relies on static shapes, so the claim is checked when the function runs.
         self.shape.assert_is_compatible_with(shape)
         (checked,) = self.trace.execute("EnsureShape", [self], {"shape": shape})
-        self.value = self.trace.value_of(checked)
+        self.value, self._inputs = self.trace.value_of(checked), None
 
     def as_eager(self) -> EagerTensor:
         raise self.out_of_scope()
