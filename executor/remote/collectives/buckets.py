@@ -1,4 +1,4 @@
-"""Sends a step's small sums as one. Gloo needs several round trips for each, however small."""
+"""Spares a step's sums some of Gloo's round trips, of which even the smallest needs several."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from .segments import is_collective
 _MAX_BYTES = 1 << 16
 
 
-def with_buckets(closed: Any) -> tuple[Any, list[int]]:
+def with_buckets(closed: Any, members: int) -> tuple[Any, list[int]]:
     """The same jaxpr with fewer sums, and the message that each of its collectives is in."""
     batches = _scheduled(closed.jaxpr.eqns)
     messages = [batch for batch in batches if is_collective(batch[0])]
     numbers = {id(x): number for number, batch in enumerate(messages) for x in batch}
-    jaxpr = closed.jaxpr.replace(eqns=[x for batch in batches for x in _merged(batch)])
+    jaxpr = closed.jaxpr.replace(eqns=[x for batch in batches for x in _merged(batch, members)])
     places = [numbers[id(x)] for x in closed.jaxpr.eqns if is_collective(x)]
     return load_jax().extend.core.ClosedJaxpr(jaxpr, closed.consts), places
 
@@ -35,7 +35,7 @@ def _scheduled(equations: Sequence[Any]) -> list[list[Any]]:
     pending: set[Any] = set()
     for equation in equations:
         waits = any(not isinstance(x, literal) and x in pending for x in equation.invars)
-        if _is_small_sum(equation):
+        if 0 < _bytes_summed(equation) <= _MAX_BYTES:
             if waits:
                 done += [*buckets.values(), *dependents]
                 buckets, dependents, pending = {}, [], set()
@@ -49,22 +49,23 @@ def _scheduled(equations: Sequence[Any]) -> list[list[Any]]:
     return [*done, *buckets.values(), *dependents]
 
 
-def _is_small_sum(equation: Any) -> bool:
+def _bytes_summed(equation: Any) -> int:
     if equation.primitive.name != "psum" or len(equation.invars) != 1:
-        return False
+        return 0
     operand = equation.invars[0].aval
-    return bool(0 < operand.size * operand.dtype.itemsize <= _MAX_BYTES)
+    return int(operand.size * operand.dtype.itemsize)
 
 
-def _merged(sums: Sequence[Any]) -> Sequence[Any]:
+def _merged(sums: Sequence[Any], members: int) -> Sequence[Any]:
     """Equations that define the same variables with one sum."""
-    if len(sums) == 1:
+    if not _bytes_summed(sums[0]):
         return sums
     jax = load_jax()
     operands = [equation.invars[0] for equation in sums]
     types = [jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in operands]
-    # JAX would give a function that it has seen the same variables again. Any size of axis will do.
-    jaxpr = jax.make_jaxpr(lambda *parts: _sum_together(parts), axis_env=[(AXIS, 2)])(*types).jaxpr
+    # JAX would give a function that it has seen the same variables again.
+    trace = jax.make_jaxpr(lambda *parts: _sum_together(parts, members), axis_env=[(AXIS, members)])
+    jaxpr = trace(*types).jaxpr
     names = dict(zip(jaxpr.invars, operands, strict=True))
     names.update(zip(jaxpr.outvars, (equation.outvars[0] for equation in sums), strict=True))
 
@@ -74,9 +75,13 @@ def _merged(sums: Sequence[Any]) -> Sequence[Any]:
     return [x.replace(invars=renamed(x.invars), outvars=renamed(x.outvars)) for x in jaxpr.eqns]
 
 
-def _sum_together(parts: Sequence[Any]) -> list[Any]:
+def _sum_together(parts: Sequence[Any], members: int) -> list[Any]:
     lax = load_jax().lax
-    total = lax.psum(lax.concatenate([lax.reshape(x, [x.size]) for x in parts], 0), AXIS)
+    joined = lax.concatenate([lax.reshape(x, [x.size]) for x in parts], 0)
+    if members == 2:  # To swap their terms takes as many bytes as a ring does, and one trip.
+        total = lax.add(*lax.all_gather(joined, AXIS))
+    else:
+        total = lax.psum(joined, AXIS)
     starts = np.cumsum([0, *(x.size for x in parts)]).tolist()
     pairs = zip(starts, parts, strict=False)
     return [lax.reshape(lax.slice(total, [i], [i + x.size]), x.shape) for i, x in pairs]

@@ -134,7 +134,7 @@ class Mesh:
         with own_settings():
             jaxpr = jax.make_jaxpr(function, axis_env=[(AXIS, self._mesh.size)])(*inputs)
             signatures = collectives_of(jaxpr)
-            jaxpr, messages = with_buckets(jaxpr)
+            jaxpr, messages = with_buckets(jaxpr, self._mesh.size)
         whole, fingerprint = self._compile(jax.extend.core.jaxpr_as_fun(jaxpr), inputs, show)
 
         @functools.cache
