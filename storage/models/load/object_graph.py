@@ -101,7 +101,7 @@ class ObjectGraph:
                 bare = node.bare_concrete_function
                 trace = self._trace(bare.concrete_function_name, label, bare.function_spec)
                 trace.keywords = list(bare.argument_keywords)
-                trace.positional_count = bare.allowed_positional_arguments
+                trace.positional_count = min(bare.allowed_positional_arguments, len(trace.keywords))
                 return trace
             case "resource":
                 return LoadedResource()

@@ -232,3 +232,17 @@ def test_a_model_cannot_write_a_file(tmp_path):
     with pytest.raises(errors.PermissionDeniedError, match="may not write"):
         fg.saved_model.load(write(tmp_path, meta_graph(nodes, main_op("print"))))
     assert not (tmp_path / "written").exists()
+
+
+def test_a_signature_takes_no_more_by_position_than_it_has_keywords(tf, tmp_path):
+    module = tf.Module()
+    module.one = tf.function(lambda: {"y": tf.constant(1.0)}, input_signature=[])
+    tf.saved_model.save(module, str(tmp_path), signatures=module.one)
+    stored = SavedModel.FromString((tmp_path / "saved_model.pb").read_bytes())
+    for saved in stored.meta_graphs[0].object_graph_def.nodes:
+        if saved.HasField("bare_concrete_function"):
+            saved.bare_concrete_function.allowed_positional_arguments = 1
+    (tmp_path / "saved_model.pb").write_bytes(stored.SerializeToString())
+    (tmp_path / "fingerprint.pb").unlink()
+    with pytest.raises(TypeError, match="takes 0 arguments by position"):
+        fg.saved_model.load(tmp_path).signatures["serving_default"](fg.constant(2.0))
