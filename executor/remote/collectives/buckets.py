@@ -78,10 +78,8 @@ def _merged(sums: Sequence[Any], members: int) -> Sequence[Any]:
 def _sum_together(parts: Sequence[Any], members: int) -> list[Any]:
     lax = load_jax().lax
     joined = lax.concatenate([lax.reshape(x, [x.size]) for x in parts], 0)
-    if members == 2:  # To swap their terms takes as many bytes as a ring does, and one trip.
-        total = lax.add(*lax.all_gather(joined, AXIS))
-    else:
-        total = lax.psum(joined, AXIS)
+    # For two, to swap their terms takes as many bytes as a ring does, and one trip.
+    total = lax.add(*lax.all_gather(joined, AXIS)) if members == 2 else lax.psum(joined, AXIS)
     starts = np.cumsum([0, *(x.size for x in parts)]).tolist()
     pairs = zip(starts, parts, strict=False)
     return [lax.reshape(lax.slice(total, [i], [i + x.size]), x.shape) for i, x in pairs]
