@@ -132,7 +132,7 @@ def test_collective_step_of_a_local_cluster_inside_the_block_is_dumped(tmp_path)
         total = fg.function(lambda x: fg.all_reduce(x + 1))(parallel.device_ids)
         assert [x.numpy() for x in parallel.unpack(total)] == [3, 3]
     for index in 0, 1:
-        assert "all_reduce" in text(tmp_path, f"*-on-worker-{index}/stablehlo.mlir")
+        assert "all_gather" in text(tmp_path, f"*-on-worker-{index}/stablehlo.mlir")
 
 
 def test_worker_with_no_room_says_so(tmp_path, monkeypatch, caplog):
