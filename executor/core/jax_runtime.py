@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import importlib
 import os
 import threading
@@ -13,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...graph.util.collector import collector_paused
 from ...graph.util.forking import (
     PATIENCE_SECONDS,
     fork_error,
@@ -38,15 +38,9 @@ def _refuse_if_lost() -> None:
 def load_jax() -> Any:
     """Importing JAX takes most of a second, and eager programs may never need it."""
     _refuse_if_lost()
-    with _starting:
-        was_collecting = gc.isenabled()
-        gc.disable()  # It would spend a sixth of that time, and find no garbage.
-        try:
-            for name in ("jax.export", "jax.extend", "jax.scipy.special"):
-                importlib.import_module(name)
-        finally:
-            if was_collecting:
-                gc.enable()
+    with _starting, collector_paused():  # It would take a sixth of that time.
+        for name in ("jax.export", "jax.extend", "jax.scipy.special"):
+            importlib.import_module(name)
     return importlib.import_module("jax")
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import gc
 import inspect
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
+from ...graph.util.collector import collector_paused
 from ..guards.user_code import once_per_object, with_nested
 from . import templates
 from .rewriter import Rewriter
@@ -44,7 +42,7 @@ def _rewritten(code: CodeType) -> CodeType | None:
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         return None
     try:
-        with _without_collections():
+        with collector_paused():  # Syntax trees are large, and soon freed.
             return _from_source(code)
     except (SyntaxError, RecursionError):  # The text has changed, or is now nested too deeply.
         return None
@@ -55,18 +53,6 @@ def _from_source(code: CodeType) -> CodeType | None:
         return None
     Rewriter(source.tree, source.class_name).rewrite()
     return _linked(source.compile())
-
-
-@contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
-    """Syntax trees are soon freed, but are so large that they set off scans of the whole heap."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _linked(code: CodeType) -> CodeType:
