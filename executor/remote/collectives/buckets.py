@@ -58,7 +58,7 @@ def _bytes_summed(equation: Any) -> int:
 
 def _merged(sums: Sequence[Any], members: int) -> Sequence[Any]:
     """Equations that define the same variables with one sum."""
-    if not _bytes_summed(sums[0]):
+    if not _bytes_summed(sums[0]) or (len(sums) == 1 and members != 2):
         return sums
     jax = load_jax()
     operands = [equation.invars[0] for equation in sums]
