@@ -49,6 +49,6 @@ def compile_strictly(lowered: Any) -> Any:
         if passes := passes_against_barriers(module):
             options[_DISABLED] = ",".join([options.get(_DISABLED, ""), *passes])
         if _NEED_NARROW_VECTORS.isdisjoint(operation.name for operation in operations_in(module)):
-            options[_VECTOR_BITS] = 512
+            options[_VECTOR_BITS] = 512  # Or half of each register is idle, where they are so wide.
     with own_settings():
         return lowered.compile(options)
