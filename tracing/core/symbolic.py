@@ -31,7 +31,7 @@ class Operation(NamedTuple):
 class SymbolicTensor(Tensor):
     """Has a dtype and perhaps a shape, and gets a value each time its function is called."""
 
-    __slots__ = ("_inputs", "trace", "value")
+    __slots__ = ("_inputs", "_op", "trace", "value")
 
     def __init__(
         self, trace: TracingContext, value: Value, inputs: tuple[Tensor, ...] | None = None
@@ -41,12 +41,15 @@ class SymbolicTensor(Tensor):
         self.value = value
         self.dtype = value.type.dtype
         self._inputs = inputs
+        self._op: Operation | None = None
 
     @property
     def op(self) -> Operation:
-        node = self.value.node
-        inputs = self._inputs or tuple(SymbolicTensor(self.trace, x) for x in node.inputs)
-        return Operation(node.name, node.op.name, inputs)
+        if self._op is None:
+            node = self.value.node
+            inputs = self._inputs or tuple(SymbolicTensor(self.trace, x) for x in node.inputs)
+            self._op = Operation(node.name, node.op.name, inputs)
+        return self._op
 
     @property
     def type(self) -> TensorType:
@@ -64,7 +67,8 @@ class SymbolicTensor(Tensor):
         # Compiled code relies on static shapes, so the claim is checked when the function runs.
         self.shape.assert_is_compatible_with(shape)
         (checked,) = self.trace.execute("EnsureShape", [self], {"shape": shape})
-        self.value, self._inputs = self.trace.value_of(checked), None
+        self._op = self.op  # The check does not take the place of what computed the tensor.
+        self.value = self.trace.value_of(checked)
 
     def as_eager(self) -> EagerTensor:
         raise self.out_of_scope()

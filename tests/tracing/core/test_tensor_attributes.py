@@ -79,3 +79,17 @@ def test_looking_for_an_attribute_of_an_integer_argument_costs_no_trace():
     step = fg.function(lambda x: x + getattr(x, "extra", 1))
     assert [int(step(fg.constant(n))) for n in range(3)] == [1, 2, 3]
     assert step.experimental_get_tracing_count() == 1
+
+
+def test_set_shape_leaves_the_op_that_computed_a_tensor():
+    @fg.function(input_signature=[fg.TensorSpec([None])])
+    def gradient_through_op(x):
+        with fg.GradientTape() as tape:
+            tape.watch(x)
+            chances = fg.nn.softmax(3.0 * x)
+            chances.set_shape([2])
+            assert (chances.op.type, chances.shape) == ("Softmax", [2])
+            logits = chances.op.inputs[0]
+        return tape.gradient(logits, x)
+
+    assert gradient_through_op([1.0, 2.0]).numpy().tolist() == [3, 3]
