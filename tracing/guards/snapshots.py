@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from .recorder import Recorder
 from .slots import Slot, find
 from .user_code import once_per_object
-from .values import ABSENT
+from .values import ABSENT, is_a
+
+_HASHES = ("_hashlib", "_blake2", "_md5", "_sha1", "_sha2", "_sha256", "_sha512", "_sha3")
 
 
 class Snapshot(Slot):
@@ -23,6 +26,33 @@ class Snapshot(Slot):
         return f"the contents of {owner}"
 
 
+class DecimalSettings(Slot):
+    """The thread's context for decimal arithmetic. The owner is the module."""
+
+    __slots__ = ()
+
+    def get(self) -> Any:
+        return settings_of_decimals(self.owner.getcontext())
+
+    def label(self, owner: str) -> str:
+        return f"{owner}.getcontext()"
+
+
+def settings_of_decimals(context: Any) -> str:
+    """All but its flags, which arithmetic sets and never reads."""
+    traps = [signal.__name__ for signal, is_on in context.traps.items() if is_on]
+    limits = context.Emin, context.Emax, context.clamp, context.capitals
+    return repr((context.prec, context.rounding, *limits, traps))
+
+
+def guard_decimal_settings(recorder: Recorder, value: Any) -> None:
+    """A decimal never changes, but what is computed from it depends on these."""
+    decimal = sys.modules.get("decimal")
+    if decimal and (is_a(value, decimal.Decimal) or value is decimal.getcontext):
+        recorder.add_loose(decimal, "decimal")
+        recorder.read(DecimalSettings(decimal))
+
+
 @once_per_object
 def _reader_of(kind: Any) -> Callable[[Any], bytes | str] | None:
     modules = {getattr(base, "__module__", None) for base in kind.__mro__}
@@ -32,12 +62,20 @@ def _reader_of(kind: Any) -> Callable[[Any], bytes | str] | None:
         return repr
     if "_ctypes" in modules and find(kind, "__call__") is ABSENT:
         return lambda data: bytes(memoryview(data))
+    if "decimal" in modules and kind.__name__ == "Context":
+        return settings_of_decimals
+    if not modules.isdisjoint(_HASHES) and find(kind, "digest") is not ABSENT:
+        return lambda state: state.digest() if state.digest_size else state.digest(32)
     return None
+
+
+def has_snapshot(value: Any) -> bool:
+    return _reader_of(type(value)) is not None
 
 
 def guard_snapshot(recorder: Recorder, value: Any) -> bool:
     """Guard the whole of such an object, and say whether it is one."""
-    if _reader_of(type(value)) is None:
+    if not has_snapshot(value):
         return False
     recorder.read(Snapshot(value))
     return True

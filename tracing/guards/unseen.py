@@ -51,7 +51,7 @@ from .slots import (
     is_keyed,
     lookup_of,
 )
-from .snapshots import guard_snapshot
+from .snapshots import guard_decimal_settings, guard_snapshot, has_snapshot
 from .streams import (
     RANDOM_GENERATOR,
     SYSTEM_ENTROPY,
@@ -78,6 +78,11 @@ _BYSTANDERS = (
     *(threading.Event, threading.Barrier, threading.Condition, threading.Thread),
     *(types.CodeType, types.FrameType, types.TracebackType),
 )
+# What the compiled classes of these modules hold is guarded by other means, or changes no result.
+_UNDERSTOOD = {
+    *("builtins", "array", "collections", "types", "weakref", "functools", "operator", "itertools"),
+    *("_contextvars", "_struct", "_thread", "_multiprocessing", "re", "numpy", "jax", "jaxlib"),
+}
 _CODE = (types.FunctionType, type, types.ModuleType, *METHODS)
 _WRAPPERS = (property, staticmethod, classmethod)
 _CONSTRUCTORS = {"__init__", "__new__", "__post_init__"}
@@ -142,6 +147,7 @@ class Exposure:
     def _visit(self, value: Any) -> None:
         recorder, kind = self._recorder, type(value)
         recorder.check_not_lost(value)
+        guard_decimal_settings(recorder, value)
         if is_atom(value) or issubclass(kind, _BYSTANDERS) or _is_test_report(kind):
             return
         if guard_snapshot(recorder, value):
@@ -418,6 +424,20 @@ class _Arguments(_Operands):
             self._pending += (x for _, x in self._recorder.read_entries(value, in_order=False))
         elif nest.is_nested(value) or is_fed(value) or is_a(value, set) or self._is_guessing:
             super()._visit(value)
+
+
+def is_opaque_to(function: Any, value: Any) -> bool:
+    """Whether this is a compiled method of an object whose state no guard can see."""
+    kind: Any = type(value)
+    if is_atom(value) or is_a(value, (*_BYSTANDERS, *_CODE, Operand)) or has_snapshot(value):
+        return False
+    if _is_array_like(kind) or is_random_generator(value):
+        return False
+    name = getattr(function, "__name__", "__call__")
+    home = next((base for base in kind.__mro__ if name in vars(base)), None)
+    if home is None or type(vars(home)[name]) is types.FunctionType:
+        return False
+    return str(home.__module__).partition(".")[0] not in _UNDERSTOOD
 
 
 def _is_structure(value: Any) -> bool:

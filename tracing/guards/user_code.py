@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import abc
 import enum
 import functools
 import importlib.machinery
 import os
 import sys
 import sysconfig
+import types
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
@@ -23,6 +25,8 @@ _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 _NUMERICAL_PACKAGES = {"jax", "jaxlib", "ml_dtypes", "numpy", "scipy"}
 _EXTENSIONS = tuple(importlib.machinery.EXTENSION_SUFFIXES)
 _IMMUTABLE_TYPE = 1 << 8
+# A class that is made by a call, such as `make_dataclass`, may name one of these as its module.
+_CLASS_FACTORIES = (abc, types)
 
 
 def once_per_object(compute: Callable[[Any], Result]) -> Callable[[Any], Result]:
@@ -113,7 +117,9 @@ def author_of_class(kind: type) -> Author:
     if is_immutable_class(kind):
         return Author.FOREIGN
     module = sys.modules.get(str(vars(kind).get("__module__")))
-    return Author.USER if module is None else author_of(vars(module))
+    if module is None or (module in _CLASS_FACTORIES and not is_installed(kind)):
+        return Author.USER
+    return author_of(vars(module))
 
 
 def with_nested(code: CodeType) -> Iterator[CodeType]:

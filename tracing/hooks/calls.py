@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import gc
 import inspect
+import re
 import sys
 import types
 import weakref
@@ -15,6 +16,7 @@ from typing import Any, TypeVar
 
 from ...executor.core.operators import Operand
 from ...executor.eager.variable_creation import VariableType, goes_through_creators
+from ...graph.locations import user_location
 from ..core.call_cache import CachingCallable
 from ..guards.recorder import Recorder, current
 from ..guards.slots import ClassAttribute, Constant, Member, Referent, Type, find
@@ -24,6 +26,7 @@ from ..guards.unseen import (
     WatchedExposure,
     expose,
     given_to_us,
+    is_opaque_to,
     reach_cells,
 )
 from ..guards.user_code import Author, author_of, author_of_class, is_immutable_class
@@ -41,7 +44,8 @@ MODELS_BY_NAME: dict[tuple[str, str], Any] = {}
 _CONTEXT_MANAGER = contextlib.contextmanager(lambda: iter(())).__code__
 _SINGLE_DISPATCH = functools.singledispatch(repr).__code__  # type: ignore[attr-defined]
 _NATIVE_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
-_NATIVE_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType)
+# The last is a subclass of the first, for the methods that are told their class.
+_NATIVE_METHODS = (types.BuiltinFunctionType, types.MethodWrapperType, type(re.compile("").match))
 
 
 def model(*originals: Any) -> Callable[[Model], Model]:
@@ -255,6 +259,7 @@ def call_unseen(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if type(function) is types.FunctionType:
         _watch_global_generator(exposure.add([function]), function)
     else:
+        _retrace_if_opaque(recorder, function, given)
         args = tuple(map(_exposing_items, args))
         if type(function) in _NATIVE_METHODS:
             exposure.add([function])
@@ -273,6 +278,15 @@ def call_unseen(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if is_a(box[0], Operand):
         recorder.pin(box[0])
     return recorder.returned(box, f"{getattr(function, '__name__', 'a call')}()")
+
+
+def _retrace_if_opaque(recorder: Recorder, function: Any, given: list[Any]) -> None:
+    """Only running it again shows what a database or a compressor would answer now."""
+    for value in given:
+        if is_opaque_to(function, value) and recorder.source_of(value) and not recorder.is_final:
+            recorder.make_volatile(
+                f"a {type(value).__name__}, whose state is hidden, is used at {user_location()}"
+            )
 
 
 def _watch_global_generator(exposure: Exposure, function: Any) -> None:

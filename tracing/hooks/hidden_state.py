@@ -60,6 +60,17 @@ def _query(original: Any, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     return recording().read(Answer(owner, (original, args, tuple(kwargs.items()))))
 
 
+@model(type.__subclasses__)
+def _subclasses(kind: type, /) -> list[type]:
+    recorder = recording()
+    found = recorder.read(Answer(kind, (subclasses, (), ())))
+    return recorder.made(list(recorder.read_elements(found)))  # type: ignore[no-any-return]
+
+
+def subclasses(kind: type) -> tuple[type, ...]:
+    return tuple(type.__subclasses__(kind))
+
+
 @model(_CACHE.__call__)
 def _cached(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The guard asks the cache too. After `cache_clear` that runs the function, as Python would."""

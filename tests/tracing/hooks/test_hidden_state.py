@@ -2,13 +2,20 @@
 
 import abc
 import ctypes
+import decimal
 import functools
+import hashlib
+import hmac
 import io
 import logging
 import multiprocessing
+import queue
+import sqlite3
+import struct
 import threading
 import types
 import typing
+import zlib
 
 import numpy as np
 import pytest
@@ -53,6 +60,10 @@ def make_world():
     w.total, w.view, w.masked = w.array.sum, memoryview(w.array), np.ma.array([1, 2], mask=[0, 0])
     w.records = np.zeros(1, [("n", "i4")])
     w.record = w.records[0]
+    w.hash, w.shake, w.mac = hashlib.sha256(), hashlib.shake_128(), hmac.new(b"k", b"", "md5")
+    w.context, w.decimal, w.three = decimal.Context(prec=2), decimal, decimal.Decimal(3)
+    w.Made = types.new_class("Made", exec_body=lambda body: body.update(n=1))
+    w.children = [type("First", (Base,), {"n": 1})]
     return w
 
 
@@ -79,7 +90,29 @@ CASES = {
     "mask": (lambda w: int(w.masked.sum()), "w.masked.mask[0] = True"),
     "record": (lambda w: w.record["n"], "w.records['n'] = 3"),
     "image": (lambda w: w.image.getpixel((0, 0)), "w.image.putpixel((0, 0), 4)"),
+    "hash": (lambda w: int(w.hash.hexdigest()[:4], 16), "w.hash.update(b'a')"),
+    "hash of any length": (lambda w: w.shake.digest(1)[0], "w.shake.update(b'a')"),
+    "hash in a wrapper": (lambda w: w.mac.digest()[0], "w.mac.update(b'a')"),
+    "decimal": (lambda w: int(1 / w.three * 1000), "w.decimal.getcontext().prec = 2"),
+    "decimal's rounding": (
+        lambda w: int(w.three.scaleb(-1).to_integral_value()),
+        "w.decimal.getcontext().rounding = 'ROUND_UP'",
+    ),
+    "decimal's context": (lambda w: decimal.getcontext().prec, "w.decimal.getcontext().prec = 2"),
+    "context of its own": (lambda w: int(w.context.divide(1000, 3)), "w.context.prec = 1"),
+    "subclasses": (
+        lambda w: len(w.Base.__subclasses__()),
+        "w.children.append(type('Second', (w.Base,), {}))",
+    ),
+    "class made by a call": (lambda w: w.Made.n, "w.Made.n = 2"),
+    "a subclass": (lambda w: w.Base.__subclasses__()[0].n, "w.children[0].n = 2"),
 }
+
+
+@pytest.fixture(autouse=True)
+def _own_decimal_context():
+    with decimal.localcontext():
+        yield
 
 
 @pytest.mark.parametrize(("read", "change"), CASES.values(), ids=CASES)
@@ -108,6 +141,40 @@ def test_each_call_reads_on_in_an_open_file_but_one_that_it_opens_is_read_once(t
             assert [traced().numpy() for _ in range(3)] == [1, 2, 3]
     traced = fg.function(first_number)
     assert [traced().numpy() for _ in range(3)] == [1, 1, 1]
+    assert traced.experimental_get_tracing_count() == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*traced again")
+def test_each_call_asks_a_compiled_object_whose_state_is_hidden():
+    database, waiting, packer = sqlite3.connect(":memory:"), queue.SimpleQueue(), zlib.compressobj()
+    database.execute("create table t (n)")
+
+    @fg.function
+    def rows():
+        return database.execute("select count(*) from t").fetchone()[0]
+
+    size, packed = fg.function(lambda: waiting.qsize()), fg.function(lambda: packer.copy().flush())
+    for count in range(1, 4):
+        database.execute("insert into t values (0)")
+        waiting.put(0)
+        assert (rows().numpy(), size().numpy()) == (count, count)
+        packer.compress(b"a")
+        assert packed().numpy() == packer.copy().flush()
+    assert "a Connection, whose state is hidden" in rows.retrace_reasons[0]
+    database.close()
+
+
+def test_compiled_objects_that_hold_no_state_or_are_its_own_cost_no_retrace():
+    lock, layout = threading.Lock(), struct.Struct("<i")
+
+    @fg.function
+    def traced():
+        with lock:
+            packer = zlib.compressobj()
+            packed = packer.compress(layout.pack(7)) + packer.flush()
+            return layout.unpack(zlib.decompress(packed))[0]
+
+    assert [traced().numpy() for _ in range(3)] == [7, 7, 7]
     assert traced.experimental_get_tracing_count() == 1
 
 
