@@ -34,6 +34,11 @@ def calls_back(lowered: Any) -> bool:
     return bool(lowered._lowering.compile_args["host_callbacks"])
 
 
+def load_lapack() -> None:
+    """Give the handlers of the `lapack_*` custom calls the addresses of SciPy's routines."""
+    _module("jax._src.lax.linalg").initialize_lapack()
+
+
 def config_states() -> Mapping[str, Any]:
     """Each setting by name, with its `value`. Calling one gives a thread-local context manager."""
     return _module("jax._src.config").config_states  # type: ignore[no-any-return]

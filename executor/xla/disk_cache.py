@@ -53,6 +53,8 @@ def load(graph_key: bytes) -> tuple[Any, Any] | None:
     if entry := read_entry(cache_path(), _entry_key(graph_key)):
         with contextlib.suppress(load_jax().errors.JaxRuntimeError, pickle.UnpicklingError):
             code, notes = pickle.loads(entry)  # It is trusted as the machine code in it is.
+            if b"lapack_" in entry:  # Lowering would have loaded it, and a call without it crashes.
+                jax_internals.load_lapack()
             return _serializer().deserialize_and_load(*code, cpu().client, [cpu()]), notes
     return None
 

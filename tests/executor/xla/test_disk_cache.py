@@ -69,6 +69,18 @@ def test_a_second_process_compiles_nothing_and_behaves_alike(folder):
     assert stored and files_in(folder) == stored
 
 
+def test_code_that_is_found_before_lowering_can_call_lapack(folder):
+    code = """
+        from funcgraph.executor.xla import executable, graph_keys
+        graph_keys.MIN_NODES, graph_keys._source_digest = 0, lambda: b"ours"
+        if sys.argv[1] == "again":
+            del executable.Executable._lower
+        solve = fg.function(fg.linalg.solve, jit_compile=True)
+        print(solve(fg.constant([[2.0, 0.0], [2.0, 4.0]]), fg.constant([[2.0], [10.0]])).numpy().T)
+    """
+    assert printed_by(code, "first") == printed_by(code, "again") == ["[[1. 2.]]"]
+
+
 @pytest.fixture
 def lowerings(folder, monkeypatch):
     """Grows whenever a graph is lowered. Graphs of any size are looked for on disk."""
