@@ -85,9 +85,9 @@ class GraphBuilder:
     def __init__(self, fold: Folder | None = None) -> None:
         self.parameters: list[Value] = []
         self.nodes: list[Node] = []
+        self.writes: list[Node] = []
         self._fold = fold
         self._names = UniqueNames()
-        self._last_write: tuple[Node, ...] = ()
         self._reads_since: list[Node] = []
 
     def parameter(self, type_: TensorType, name: str, location: Location | None = None) -> Value:
@@ -137,11 +137,12 @@ class GraphBuilder:
     def _order_effects(self, node: Node) -> None:
         # Any two handles may be one variable, so only reads are free to pass each other.
         if node.op.effect is Effect.READS:
-            earlier: Sequence[Node] = self._last_write
+            earlier = self.writes[-1:]
             self._reads_since.append(node)
         else:
-            earlier = self._reads_since or self._last_write
-            self._last_write, self._reads_since = (node,), []
+            earlier = self._reads_since or self.writes[-1:]
+            self.writes.append(node)
+            self._reads_since = []
         node.control_inputs = list(dict.fromkeys([*node.control_inputs, *earlier]))
 
     def copy(self, nodes: Iterable[Node], copies: dict[Value, Value]) -> None:

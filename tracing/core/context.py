@@ -198,11 +198,11 @@ class TracingContext(Context):
         self._captured.setdefault(id(handle), (handle, self.value_of(parameter)))
 
     def count_effects(self) -> int:
-        return sum(node.has_effects for node in self._builder.nodes)
+        return len(self._builder.writes)
 
     def writes_to(self, handle: Tensor) -> bool:
         _, value = self._captured.get(id(handle), (None, None))
-        return any(node.has_effects and value in node.inputs for node in self._builder.nodes)
+        return any(value in node.inputs for node in self._builder.writes)
 
     def next_op_seed(self) -> int:
         """A seed for a random op that states none. No two in one function get the same."""
