@@ -68,6 +68,15 @@ class Schema:
     def function_attrs(self) -> list[AttrDef]:
         return [attr for attr in self.attrs.values() if attr.element is FunctionBody]
 
+    @functools.cached_property
+    def _counted_lists(self) -> list[tuple[str, str, int]]:
+        """The name of each, the attr that counts its tensors, and the fewest that it may hold."""
+        return [
+            (arg.name, arg.number_attr, int(arg in self.inputs and not arg.may_be_empty))
+            for arg in self.inputs + self.outputs
+            if arg.number_attr
+        ]
+
     def lengths(self, args: Sequence[ArgDef], count: int, attrs: Mapping[str, Any]) -> list[int]:
         """How `count` tensors divide among the inputs, or among the outputs."""
         lengths = [self._stated_length(arg, attrs) for arg in args]
@@ -96,7 +105,8 @@ class Schema:
             )
         attrs = {name: self.attrs[name].normalize(value) for name, value in given.items()}
         start = 0
-        lengths = self.lengths(self.inputs, len(dtypes), attrs)
+        is_plain = len(dtypes) == len(self.inputs) and not self.has_list_input
+        lengths = [1] * len(dtypes) if is_plain else self.lengths(self.inputs, len(dtypes), attrs)
         for arg, length in zip(self.inputs, lengths, strict=True):
             _infer_from_input(arg, dtypes[start : start + length], attrs)
             start += length
@@ -104,12 +114,11 @@ class Schema:
             if attrs.setdefault(name, attr.default) is REQUIRED:
                 raise InvalidArgumentError(f"attr {name!r} of type {attr.kind} is required")
             _check_allowed(attr, attrs[name])
-        for arg in self.inputs + self.outputs:
-            fewest = 1 if arg in self.inputs and not arg.may_be_empty else 0
-            if arg.number_attr and not fewest <= attrs[arg.number_attr] <= MAX_LIST_LENGTH:
+        for name, number_attr, fewest in self._counted_lists:
+            if not fewest <= attrs[number_attr] <= MAX_LIST_LENGTH:
                 raise InvalidArgumentError(
-                    f"{arg.name!r} must hold {fewest} to {MAX_LIST_LENGTH} tensors, "
-                    f"not {attrs[arg.number_attr]}"
+                    f"{name!r} must hold {fewest} to {MAX_LIST_LENGTH} tensors, "
+                    f"not {attrs[number_attr]}"
                 )
         return {name: attrs[name] for name in self.attrs}
 
