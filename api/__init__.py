@@ -7,19 +7,22 @@ beneath (`graph`, `ops`, `executor`, `tracing`, `library`, `storage`) are intern
 import importlib as _importlib
 import typing as _typing
 
-from funcgraph import _pickles as _pickles
-from funcgraph._arrays import *
-from funcgraph._cluster import *
-from funcgraph._core import *
-from funcgraph._flow import *
-from funcgraph._jax import *
-from funcgraph._linalg import *
-from funcgraph._math import *
-from funcgraph._observing import *
-from funcgraph._ordering import *
-from funcgraph._tensorflow import installation as _installation
-from funcgraph._tensorflow.installation import install_as_tensorflow as install_as_tensorflow
-from funcgraph.dtypes import *
+from funcgraph.graph.util import collector as _collector
+
+with _collector.making_lasting_objects():
+    from funcgraph import _pickles as _pickles
+    from funcgraph._arrays import *
+    from funcgraph._cluster import *
+    from funcgraph._core import *
+    from funcgraph._flow import *
+    from funcgraph._jax import *
+    from funcgraph._linalg import *
+    from funcgraph._math import *
+    from funcgraph._observing import *
+    from funcgraph._ordering import *
+    from funcgraph._tensorflow import installation as _installation
+    from funcgraph._tensorflow.installation import install_as_tensorflow as install_as_tensorflow
+    from funcgraph.dtypes import *
 
 __version__ = "0.1.0"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import re
 
 import funcgraph
@@ -107,4 +108,5 @@ def _run(arguments: argparse.Namespace) -> None:
         open_health=arguments.open_health,
     )
     process.load(arguments.imports)
+    gc.freeze()  # Or each full collection, during which no request is served, walks every module.
     process.serve(server, arguments.drain_timeout)

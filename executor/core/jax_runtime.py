@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph.util.collector import collector_paused
+from ...graph.util.collector import making_lasting_objects
 from ...graph.util.forking import (
     PATIENCE_SECONDS,
     fork_error,
@@ -38,7 +38,7 @@ def _refuse_if_lost() -> None:
 def load_jax() -> Any:
     """Importing JAX takes most of a second, and eager programs may never need it."""
     _refuse_if_lost()
-    with _starting, collector_paused():  # It would take a sixth of that time.
+    with _starting, making_lasting_objects():
         for name in ("jax.export", "jax.extend", "jax.scipy.special"):
             importlib.import_module(name)
     return importlib.import_module("jax")

@@ -10,6 +10,7 @@ from .. import observers
 from ..calls import with_functions
 from ..errors import InternalError
 from ..ir import Graph, Node
+from ..util.collector import collector_paused
 from ..verifier import verify_successor
 from .rewriter import Editor, rewrite
 
@@ -54,7 +55,8 @@ def _mark(graph: Graph) -> Graph:
 
 def _checked(name: str, run: Pass, graph: Graph) -> Graph:
     try:
-        result = run(graph)
+        with collector_paused():  # A pass copies each node, and drops the copy at its end or never.
+            result = run(graph)
         if not isinstance(result, Graph):
             raise TypeError(f"It returned {type(result).__name__}, not a graph.")
         if result is not graph:

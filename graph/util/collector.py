@@ -15,3 +15,13 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+@contextlib.contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """For a large import. Its objects skip the young generations, each of which would walk them."""
+    with collector_paused():
+        yield
+        if not gc.get_freeze_count():  # Those that the program has frozen must stay so.
+            gc.freeze()
+            gc.unfreeze()
