@@ -1,6 +1,7 @@
 import gc
+import importlib.util
 import os
-import tempfile
+import shlex
 
 import pytest
 
@@ -14,21 +15,40 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
 def pytest_configure(config):
-    """Cache compiled code in a folder of this run, which workers and children inherit."""
-    if not hasattr(config, "workerinput"):
-        folder = tempfile.TemporaryDirectory(prefix="funcgraph-", ignore_cleanup_errors=True)
-        os.environ["FUNCGRAPH_CACHE_DIR"] = folder.name
-        config.add_cleanup(folder.cleanup)
+    """Keep compiled code from run to run, in a folder that children inherit."""
+    os.environ["FUNCGRAPH_CACHE_DIR"] = str(config.cache.mkdir("compiled") / "funcgraph")
+    if found := importlib.util.find_spec("tensorflow"):
+        # TensorFlow's keys do not cover its own version.
+        theirs = config.cache.mkdir(f"tensorflow-{os.stat(found.origin).st_ctime_ns}")
+        os.environ["TF_XLA_FLAGS"] = (
+            f"--tf_xla_persistent_cache_directory={shlex.quote(str(theirs))}"
+        )
+    gc.set_threshold(30_000)  # With the default, a tenth of the time goes to collecting.
 
 
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection walks every module and every test again.
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _no_objects_from_earlier_modules():
+    """Caches keep what a module leaves, and each later collection would walk all of it."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _no_code_from_earlier_tests():
     """Or what a test compiles would depend on whether their functions had been collected."""
     forget_templates()
+
+
+@pytest.fixture(autouse=True)
+def _no_code_from_disk_when_patched(request):
+    """The keys on disk cover our source, and know nothing of what a test has put in its place."""
+    if "monkeypatch" in request.fixturenames:
+        request.getfixturevalue("monkeypatch").setenv("FUNCGRAPH_CACHE_DIR", "")
 
 
 @pytest.fixture(autouse=True)

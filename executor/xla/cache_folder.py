@@ -12,9 +12,9 @@ import stat
 from collections.abc import Iterator
 
 # Keys are hex digests. Those with one first digit are a shard, and each shard is bounded alone, so
-# that a write need not look at every entry. In all that makes 1 GiB, in 4,096 entries.
+# that a write need not look at every entry. In all that makes 1 GiB, in 8,192 entries.
 MAX_SHARD_BYTES = 64 << 20
-MAX_SHARD_ENTRIES = 256
+MAX_SHARD_ENTRIES = 512
 
 # An entry, or one that is being written. The folder may hold other files, which are left alone.
 _OUR_FILE = re.compile(r"[0-9a-f]{64}\.xla(\.[0-9a-f]{16})?")
