@@ -32,6 +32,7 @@ from .graph_keys import graph_key
 from .lowering import Check, Lowering, Opaque, TracedVariable
 from .reservations import Reservation, WrongGuess
 
+_UNREAD_FLAG = Cancellation().flag
 _HELD_BY_CALLER = (TracedVariable, StackedList)
 # What lowering finds out and calls need, if there are no guesses.
 _NOTES = ("_written", "_given", "_list_arrays", "_has_status", "_donates_all", "may_spin")
@@ -320,6 +321,8 @@ class Executable:
     def _run_with_flag(
         self, fed: Sequence[Any], arguments: Sequence[Any], cells: Sequence[Cell]
     ) -> list[Any]:
+        if not self.may_spin and self._compiled is not None:
+            return self._run([*fed, _UNREAD_FLAG], arguments, cells)
         cancellation = thread.cancellation or Cancellation()
         try:
             return self._run([*fed, cancellation.flag], arguments, cells)
