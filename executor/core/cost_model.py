@@ -17,6 +17,8 @@ UFUNC = 500
 # What it costs to call an executable, and for each array that it takes or gives.
 XLA_CALL = 3_000
 XLA_CALL_PER_ARRAY = 500
+# The same for a loop between host ops, which needs its lists packed and a thread to be stopped on.
+LOOP_CALL = 150_000
 # What compiling costs.
 COMPILATION = 30_000_000
 COMPILATION_PER_NODE = 1_000_000

@@ -9,10 +9,14 @@ from ...graph.ir import Graph, Node
 from ...graph.regions import is_constant, split
 from ...ops.core.namespace import Namespace
 from ..core.cancellation import stop_if_cancelled
+from ..core.cost_model import LOOP_CALL, XLA_CALL, meter
 from ..host.glue import OnHostIfTiny, is_glue
 from ..host.interpreter import Runner
 from ..host.unrolled import Unrolled
 from ..xla.partition import host_reason, is_list_loop, shape_derived
+
+# By a region's kind. The interpreter counts its own work.
+_WORK_OF_A_CALL = {True: 0, False: XLA_CALL, None: LOOP_CALL}
 
 
 class Stages:
@@ -44,8 +48,11 @@ class Stages:
             if not region.kind and graph.jit_compile is None and is_glue(region.body, known):
                 run = OnHostIfTiny(region.body, run)
             self._steps.append((region, run))
+        self._work = sum(_WORK_OF_A_CALL[region.kind] for region in self.regions)
 
     def __call__(self, xp: Namespace, arguments: Sequence[Any]) -> list[Any]:
+        if meter.readers:
+            meter.work += self._work
         values = self._constants | dict(zip(self._graph.parameters, arguments, strict=True))
         for region, run in self._steps:
             stop_if_cancelled()
