@@ -21,12 +21,16 @@ class Shape:
     dims: tuple[Dim, ...] | None
 
     def __init__(self, dims: Iterable[Any] | int | None) -> None:
-        if isinstance(dims, Shape):
+        if type(dims) is tuple:
+            self.dims = dims
+            for x in dims:  # A plain loop is measurably quicker, and most need no change.
+                if x is not None and (type(x) is not int or x < 0):
+                    self.dims = tuple(map(_as_dim, dims))
+                    break
+        elif isinstance(dims, Shape):
             self.dims = dims.dims
         elif dims is None:
             self.dims = None
-        elif type(dims) is tuple and not dims:
-            self.dims = ()
         elif hasattr(dims, "__iter__"):
             self.dims = tuple([x if type(x) is int and x >= 0 else _as_dim(x) for x in dims])
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 import weakref
 from collections.abc import Callable, Collection, Sequence
@@ -222,12 +223,12 @@ class Program:
             self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
             return StraightLine(graph)
         shapes = [argument.shape for argument in arguments] + [cell.dims or () for cell in cells]
-        size = sum(Shape(shape).num_elements() or 0 for shape in shapes)
+        size = sum(math.prod(shape) for shape in shapes if None not in shape)
         if self._jit_compile is None and self._is_inner and is_trivial(graph, size):
             self._report(Divided, whole(graph, on_host=True), _NOT_WORTH_A_CALL)
             return Unrolled(graph)
         if self._jit_compile is None and self._may_meet_many_shapes():
-            if not any(isinstance(node.op, While) for node in graph.all_nodes()):
+            if not graph.derived(_has_loop):
                 if size <= SMALL_INPUT:
                     self._report(Divided, whole(graph, on_host=True), _UNTIL_HOT)
                     return InterpretUntilHot(interpreter_of(graph), graph)
@@ -306,6 +307,10 @@ class Program:
     def _report(self, event: type[Divided | Lowered], *details: Any) -> None:
         if (function := self._function()) is not None:
             observers.report(event(function, self.graph, *details))
+
+
+def _has_loop(graph: Graph) -> bool:
+    return any(isinstance(node.op, While) for node in graph.all_nodes())
 
 
 def _is_for_a_past_group(key: tuple[Any, ...]) -> bool:

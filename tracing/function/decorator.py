@@ -78,6 +78,7 @@ class Function(CachingCallable):
         functools.update_wrapper(self, python_function, updated=())
         self.python_function = python_function
         self.input_signature = None if input_signature is None else tuple(input_signature)
+        self._signature_keys = [spec.spec_key() for spec in nest.flatten(input_signature or ())]
         self._name = getattr(python_function, "__name__", type(python_function).__name__)
         self._autograph = autograph
         self._jit_compile = jit_compile
@@ -236,6 +237,9 @@ class Function(CachingCallable):
         """`originals` is given the caller's own container for each new one, by that one's id."""
         args, kwargs = arguments
         specs = self.input_signature or ()
+        if len(args) == len(specs) and all(type(spec) is TensorSpec for spec in specs):
+            pairs = zip(self._parameters.named(args), specs, strict=True)
+            return tuple([conform(x, spec, (at,), self._name) for (at, x), spec in pairs]), kwargs
         given = nest.flatten_up_to(specs, args[: len(specs)], self._name)
         named = self._parameters.named_leaves((specs, {}))
         tensors = (
@@ -261,10 +265,11 @@ class Function(CachingCallable):
 
     def _general(self, key: Key, arguments: Arguments) -> Key:
         """The shapes of an input signature, or of a composite's spec, stand for the call's."""
-        specs = nest.flatten(self.input_signature or ())
-        specs += general_specs(arguments)[len(specs) :]
-        pairs = zip(specs, key[2:], strict=True)
-        return (*key[:2], *(exact if spec is None else spec.spec_key() for spec, exact in pairs))
+        keys, exact = list(self._signature_keys), key[2:]
+        if len(keys) != len(exact):
+            pairs = list(zip(general_specs(arguments), exact, strict=True))[len(keys) :]
+            keys += [own if spec is None else spec.spec_key() for spec, own in pairs]
+        return (*key[:2], *keys)
 
     def _with_relaxed_composites(self, arguments: Arguments) -> Arguments:
         """Each under a spec that also covers those that earlier calls had in its place."""

@@ -40,6 +40,7 @@ class Disassembled:
         return repr(self.spec)
 
 
+_CONTAINERS = (list, tuple, Mapping, MappingView, collections.deque)
 _COMPOSITES = (Composite, Disassembled, TypeSpec)
 
 
@@ -64,7 +65,7 @@ def _components(composite: Any) -> Any:
 
 def is_nested(seq: Any, expand: bool = True) -> bool:
     """Whether the value is a structure rather than a leaf."""
-    if isinstance(seq, list | tuple | Mapping | MappingView | collections.deque):
+    if isinstance(seq, _CONTAINERS):
         return True
     if issubclass(type(seq), _COMPOSITES):
         return expand and is_composite(seq)
