@@ -20,8 +20,7 @@ from ..core.conversion import to_array
 from ..core.device import Device
 from ..core.plan_cache import Plan
 from ..core.tensor import LocalTensor
-from ..core.variable_storage import Handle
-from ..host.interpreter import failure, kernel_of, result_types, run_op, run_timed_op
+from ..host.interpreter import declared_spec, failure, kernel_of, result_types, run_op, run_timed_op
 
 _quiet_numpy = QUIET_NUMPY.copy
 
@@ -52,16 +51,23 @@ class KernelPlanner:
             return self._for_any(device, xp, run_timed_op if observers.is_timing else run_op)
         if op.handle_positions:
             return self._for_any(device, xp, _checking_each_type(op))
-        try:
-            result_types(op, self._values)
-        except Exception as error:
-            raise_attributed(error, op, self._values)
+        _check_shapes(op, self._values)
         if not _gives_one_array(op):
             return self._for_any(device, xp, kernel_of(op))
         others = self._fixed[1:]
         if self._passed == [0] and len(others) == len(op.valued_positions):
             return self._for_one_tensor(device, ufunc_of(op) or op.kernel_for(xp, *others))
         return self._for_arrays(device, ufunc_of(op) or functools.partial(op.kernel, xp))
+
+    def for_other_shapes(self, plan: Plan) -> Callable[[Sequence[Any]], Plan]:
+        """What gives that plan for tensors of other shapes too, once it has checked them."""
+        op, values_of = self._op, self._reader()
+
+        def checked(inputs: Sequence[Any]) -> Plan:
+            _check_shapes(op, values_of(inputs))
+            return plan
+
+        return checked
 
     def _for_one_tensor(self, device: Device, kernel: Callable[[Any], Any]) -> Plan:
         op, others = self._op, self._fixed[1:]
@@ -129,6 +135,13 @@ class KernelPlanner:
         return values_of
 
 
+def _check_shapes(op: Op, values: Sequence[Any]) -> None:
+    try:
+        result_types(op, values)
+    except Exception as error:
+        raise_attributed(error, op, values)
+
+
 def _gives_one_array(op: Op) -> bool:
     """Whether its kernel is all there is to it: a function from arrays to an array."""
     is_plain = op.returns_bare and op.output_dtypes[0].is_plain and not op.schema.has_list_input
@@ -143,9 +156,7 @@ def _checking_each_type(op: Op) -> Plan:
     def run(xp: Namespace, op: Op, values: Sequence[Any]) -> Any:
         key: tuple[Any, ...] = ()
         for at in positions:
-            if type(handle := values[at]) is not Handle:
-                return run_op(xp, op, values)
-            key += handle.declared.dtype, handle.declared.shape.dims
+            key += (declared_spec(values[at]),)
         if key not in checked:
             result_types(op, values)
             checked.add(key)

@@ -7,7 +7,7 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Literal, Self, cast
 
 import numpy as np
@@ -38,6 +38,7 @@ from ..devices.custom import (
     involves_custom_device,
     taken_off_for,
 )
+from ..devices.kernel_plans import KernelPlanner
 from ..devices.local import LocalDevice
 from ..devices.multi_device_function import Coordinator
 from ..devices.packed_handle import PackedHandle
@@ -52,6 +53,8 @@ from .variable import Variable
 # The one op whose input may be on another device under the explicit placement policy.
 _COPIES = {dtype: bind("Identity", [dtype]) for dtype in dtypes.ALL}
 
+# Begins a key that has the dtypes of an op's tensors, and not their shapes.
+_ANY_SHAPES = object()
 _SEQUENCES = frozenset([tuple, list, FlatInputs])
 
 # Is shown each op that any context has run, with its device and its outputs.
@@ -162,16 +165,23 @@ class EagerContext(DeviceManager, Context):
                 key += (part,)
             else:
                 return super().execute(op, inputs, attrs, device, name)
+        settings = None
         if attrs is not None and attrs != {}:
-            if type(attrs) is not dict or (part := attrs_key(attrs)) is None:
+            if type(attrs) is not dict or (settings := attrs_key(attrs)) is None:
                 return super().execute(op, inputs, attrs, device, name)
-            key += (part,)
+            key += (settings,)
         try:
             plan = home.plans.get(key)
             if plan is None:
-                bound, tensors = self._prepare(op, inputs, attrs, ANYWHERE)
-                if not bound.is_light or (plan := self._plan(bound, tensors, inputs)) is None:
-                    return self.run(bound, tensors, ANYWHERE, name)
+                kinds = [x.dtype if type(x) is LocalTensor else key_of(x) for x in inputs]
+                shapeless = (_ANY_SHAPES, op, settings, *kinds)
+                if (checked_plan := home.plans.get(shapeless)) is not None:
+                    plan = checked_plan(inputs)
+                else:
+                    bound, tensors = self._prepare(op, inputs, attrs, ANYWHERE)
+                    plan = self._plan(bound, tensors, inputs, shapeless) if bound.is_light else None
+                    if plan is None:
+                        return self.run(bound, tensors, ANYWHERE, name)
                 home.plans.remember(key, plan)
             return plan(inputs)  # type: ignore[no-any-return]
         except OpError as error:
@@ -181,12 +191,21 @@ class EagerContext(DeviceManager, Context):
     def plan(self, op: Op, inputs: Sequence[Any]) -> Plan | None:
         return self._plan(op, inputs, inputs)
 
-    def _plan(self, op: Op, inputs: Sequence[Any], given: Sequence[Any]) -> Plan | None:
+    def _plan(
+        self, op: Op, inputs: Sequence[Any], given: Sequence[Any], shapeless: Hashable = None
+    ) -> Plan | None:
+        """If the plan can serve other shapes too, the way to it is kept under `shapeless`."""
         home, self.is_in_use = self.planning_device, True
         if not isinstance(home, LocalDevice) or not _needs_only(home, op, inputs):
             return None
-        plan = home.plan(op, inputs, given, {at for at, x in enumerate(given) if is_fixed(x)})
-        return functools.partial(as_update, plan) if op.updates_resources else plan
+        fixed = {at for at, x in enumerate(given) if is_fixed(x)}
+        plan = home.plan(op, inputs, given, fixed)
+        if op.updates_resources:
+            return functools.partial(as_update, plan)
+        if shapeless and not op.handle_positions:
+            planner = KernelPlanner(op, given, inputs, fixed)
+            home.plans.remember(shapeless, planner.for_other_shapes(plan))
+        return plan
 
     def _choose_planning_device(self) -> None:
         is_immediate = self._queue is None and not self._is_closed and not _watchers

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,8 @@ from ..core.variable_storage import Handle, Locked
 
 Runner = Callable[[Namespace, Sequence[Any]], list[Any]]
 
-_TOO_LARGE = object()
+# In a key, for an input that the shape rule must see each time.
+_NO_KEY = object()
 
 
 def type_of(dtype: DType, value: Any) -> TensorType:
@@ -56,17 +57,24 @@ def run_op(xp: Namespace, op: Op, values: Sequence[Any]) -> list[Any]:
         parts.append(value.shape)
     for position in op.valued_positions:
         value = values[position]
-        parts.append(value.tobytes() if value.size <= MAX_FOLDED_SIZE else _TOO_LARGE)
+        parts.append(value.tobytes() if value.size <= MAX_FOLDED_SIZE else _NO_KEY)
+    for position in op.handle_positions:
+        parts.append(declared_spec(values[position]))
     key = tuple(parts)
     plan = xp.plans.get(key)
     if plan is None:
         result_types(op, values)
         plan = kernel_of(op)
-        # What a handle points to is not in the key.
-        if op.is_light and not op.handle_positions and _TOO_LARGE not in key:
+        if op.is_light and _NO_KEY not in key:
             xp.plans.remember(key, plan)
     results: list[Any] = plan(xp, op, values)
     return results
+
+
+def declared_spec(handle: Any) -> Hashable:
+    """All that a shape rule sees of a handle."""
+    declared = getattr(handle, "declared", None)
+    return None if declared is None else (declared.dtype, declared.shape.dims)
 
 
 def kernel_of(op: Op) -> Plan:

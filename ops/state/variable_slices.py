@@ -59,7 +59,8 @@ class ResourceGather(Gathers):
 
     def check(self, xp: Namespace, variable: Handle, indices: Array) -> None:
         held = read(variable, self.dtype)
-        self._shape(Shape(held.shape), Shape(indices.shape))
+        if self.batch_dims or not held.ndim:  # The declared shape may have said less.
+            self._shape(Shape(held.shape), Shape(indices.shape))
         self.check_indices(xp, held, indices, self.batch_rank(indices.ndim))
 
     def kernel(self, xp: Namespace, variable: Handle, indices: Array) -> Array:

@@ -54,6 +54,45 @@ def test_small_integers_are_in_a_plans_key_but_nothing_that_only_equals_them():
             X[4]
 
 
+def test_a_new_shape_takes_the_plan_of_an_earlier_one_once_it_is_checked():
+    rows = iter([fg.ones([count, 4]) for count in range(701, 706)])
+    assert "_prepare" not in frames_of(lambda: fg.raw_ops.MatMul(next(rows), X))
+    assert fg.raw_ops.MatMul(fg.ones([706, 4]), X).numpy().tolist() == [[4] * 4] * 706
+    assert fg.raw_ops.Sum(fg.ones([2, 707]), 1).numpy().tolist() == [707, 707]
+    for _ in range(2):
+        with pytest.raises(fg.errors.InvalidArgumentError, match=r"MatMul.*\[4,707\]"):
+            fg.raw_ops.MatMul(fg.ones([4, 707]), X)
+        with pytest.raises(fg.errors.InvalidArgumentError, match=r"Sum.*\[707\]"):
+            fg.raw_ops.Sum(fg.ones([707]), 1)
+        with pytest.raises(fg.errors.InvalidArgumentError, match="BiasAdd"):
+            [fg.raw_ops.BiasAdd(X, fg.ones([size])) for size in (4, 1)]  # NumPy would broadcast.
+
+
+def test_a_loop_whose_list_varies_in_length_is_compiled_whole_once_a_call_keeps_coming():
+    @fg.function
+    def powers(x, count):
+        found = fg.TensorArray(fg.float32, count)
+        for at in fg.range(count):
+            found, x = found.write(at, x), x * 2
+        return found.stack()
+
+    x, count = fg.constant(1.0), fg.constant(3)
+    assert "interruptibly" in frames_of(lambda: powers(x, count))
+    for _ in range(1000):
+        assert powers(x, count).numpy().tolist() == [1, 2, 4]
+    assert not {"interruptibly", "interpret", "flag"} & {*frames_of(lambda: powers(x, count))}
+
+
+def test_a_gather_checks_the_shape_that_its_variable_has_now():
+    table = fg.Variable([1.0, 2.0], shape=fg.TensorShape(None))
+    traced = fg.function(lambda: table.sparse_read([0]), jit_compile=False)
+    assert traced().numpy().tolist() == table.sparse_read([0]).numpy().tolist() == [1]
+    table.assign(3.0)
+    for read in traced, lambda: table.sparse_read([0]):
+        with pytest.raises(fg.errors.InvalidArgumentError, match="rank"):
+            read()
+
+
 def test_a_plan_checks_each_variable_by_its_own_type():
     floats, integers = fg.Variable([1.0]), fg.Variable([1])
     for _ in range(3):
