@@ -111,7 +111,8 @@ class Guards:
                             value, functools.partial(_died, weakref.ref(self), is_fatal=is_fatal)
                         )
                     )
-        self._watchers, self.hold = watchers, self._generate()
+        self._watchers = watchers
+        self.hold = functools.partial(_generate_and_hold, weakref.ref(self))
 
     def _generate(self) -> Check:
         writer = GuardWriter(self._schedule)
@@ -240,6 +241,19 @@ def _died(ref: weakref.ref[Guards], dead: object = None, *, is_fatal: bool) -> N
         on_death()
     else:
         guards.hold = functools.partial(_refresh_and_hold, ref)
+
+
+def _generate_and_hold(
+    ref: weakref.ref[Guards], held: Sequence[Any], fed: Sequence[Any]
+) -> Live | None:
+    """The code is written at the first check, since many a trace is never looked for again."""
+    if (guards := ref()) is None or guards._on_death is None:
+        return None
+    pending = guards.hold
+    hold = guards._generate()
+    if guards.hold is pending:  # Or an object has died meanwhile.
+        guards.hold = hold
+    return guards.hold(held, fed)
 
 
 def _refresh_and_hold(
