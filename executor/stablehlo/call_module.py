@@ -78,28 +78,38 @@ def module_op(module: bytes, inputs: Sequence[TensorType], outputs: Sequence[Ten
     return bind("XlaCallModule", [type_.dtype for type_ in inputs], attrs)
 
 
-def apply_module(
-    op: Op, arguments: Sequence[Any], stop_flag: Any = None
-) -> tuple[Sequence[Any], Any]:
-    """Apply an XlaCallModule op inside a JAX trace.
+class ModuleCalls:
+    """Applies XlaCallModule ops inside one JAX trace, which may meet a loop's body many times."""
 
-    Gives its results, and the last word that its loops read from the flag, if they poll one.
-    """
+    def __init__(self) -> None:
+        self._prepare = functools.cache(_prepared)
+
+    def apply(self, op: Op, arguments: Sequence[Any], stop_flag: Any) -> tuple[Sequence[Any], Any]:
+        """The results, and the last word that the module's loops read from the flag, if any."""
+        types = tuple((x.shape, x.dtype) for x in arguments)
+        module, results, polls = self._prepare(op, types, stop_flag is not None)
+        if not polls:
+            return _primitive().bind(*arguments, module=module, results=results), None
+        results += (load_jax().core.ShapedArray((), stop_flag.dtype),)
+        *outputs, word = _primitive().bind(*arguments, stop_flag, module=module, results=results)
+        return outputs, word
+
+
+def _prepared(
+    op: Op, types: Sequence[tuple[Sequence[int], np.dtype[Any]]], may_poll: bool
+) -> tuple[bytes, tuple[Any, ...], bool]:
+    """The checked module for arguments of these types, its result types, and whether it polls."""
     assert isinstance(op, XlaCallModule)
     with new_context() as context:
         module = parse_module(op.module, context)
         refuse_recursion(module)
         drop_placement(module)
-        module = specialized(op, module, [tensor_type(x.shape, x.dtype) for x in arguments])
+        module = specialized(op, module, [tensor_type(*type_) for type_ in types])
         refuse_side_doors(module, has_known_shapes=True)
         results = _result_types(op, main_of(module).type.results)
-        if polls := stop_flag is not None and has_loops(module):
+        if polls := may_poll and has_loops(module):
             add_polling(module)
-            arguments = [*arguments, stop_flag]
-            results += (load_jax().core.ShapedArray((), stop_flag.dtype),)
-        checked = bytecode(module)
-    outputs = _primitive().bind(*arguments, module=checked, results=results)
-    return (outputs[:-1], outputs[-1]) if polls else (outputs, None)
+        return bytecode(module), results, polls
 
 
 def _portable(module: Any) -> bytes:

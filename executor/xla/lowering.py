@@ -26,7 +26,7 @@ from ..core.cost_model import COMPILED_OP, elements_in
 from ..core.jax_runtime import load_jax
 from ..host.interpreter import kernel_of, result_types, type_of
 from ..host.pass_manager import runnable
-from ..stablehlo.call_module import apply_module
+from ..stablehlo.call_module import ModuleCalls
 from .loop_carry import Layouts, LoopLayouts, shapes_of
 from .loop_schedule import Iteration, LoopSchedule
 from .reservations import Reservations, count_lists
@@ -115,6 +115,7 @@ class Lowering(Namespace):
         # A bound on the work of the ops so far, by the cost model.
         self._work: float = 0
         self._current: tuple[Node, Sequence[Any]]
+        self._module_calls = ModuleCalls()
         self.reservations = Reservations(self, self._guess)
         # By the number of each check that is a guess, what to raise if it fails.
         self.guesses: dict[int, tuple[str, Node]] = {}
@@ -254,7 +255,7 @@ class Lowering(Namespace):
         return self.streams[stream]
 
     def call_module(self, op: Op, arguments: Sequence[Array]) -> Sequence[Array]:
-        results, word = apply_module(op, arguments, self.stop_flag)
+        results, word = self._module_calls.apply(op, arguments, self.stop_flag)
         self._work = math.inf  # Its operands say nothing of what it does.
         if word is not None:
             self._fail_if_stopped(word)
