@@ -8,10 +8,13 @@ import pytest
 import funcgraph as fg
 from funcgraph.executor.eager.context import current_context
 from funcgraph.executor.xla.code_sharing import forget_templates
+from funcgraph.graph.util.collector import collector_paused
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # oneDNN reorders sums, and differs from TensorFlow's own kernels at the edges.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# Idle BLAS threads would spin in each process that is started, on cores that others need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 def pytest_configure(config):
@@ -60,10 +63,11 @@ def _no_seed_from_earlier_tests():
 
 @pytest.fixture(scope="session")
 def tf():
-    import tensorflow
-
     gc.collect()
-    gc.freeze()
+    with collector_paused():
+        import tensorflow
+
+        gc.freeze()
     return tensorflow
 
 

@@ -3,13 +3,13 @@
 import inspect
 import runpy
 import subprocess
-import sys
 import types
 from pathlib import Path
 
 import pytest
 
 import funcgraph as fg
+from support.peer_python import PEER_PYTHON
 
 SCRIPT = Path(__file__).parents[2] / "docs" / "make_reference.py"
 reference = types.SimpleNamespace(**runpy.run_path(str(SCRIPT)))
@@ -112,5 +112,5 @@ def test_methods_have_tensorflows_parameters_and_defaults(tf, name):
 
 def test_the_reference_page_is_up_to_date(tmp_path):
     # In a process of its own, since other tests register ops.
-    subprocess.run([sys.executable, SCRIPT, tmp_path / "page"], check=True, capture_output=True)
+    subprocess.run([*PEER_PYTHON, SCRIPT, tmp_path / "page"], check=True, capture_output=True)
     assert reference.PAGE.read_text() == (tmp_path / "page").read_text(), "Run `make reference`."

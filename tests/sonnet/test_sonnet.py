@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 from support.compare import assert_same
+from support.peer_python import PEER_PYTHON
 
-EXEC = ("-m", "funcgraph", "exec")
+EXEC = (sys.executable, "-m", "funcgraph", "exec")
 TRAIN = Path(__file__).with_name("train.py")
 # Of the tests that ship in Sonnet's wheel. The others are slower, or match TensorFlow's messages.
 WHEEL_TESTS = [
@@ -22,9 +23,8 @@ WHEEL_TESTS = [
 ]
 
 
-def python(*arguments, **options):
+def succeed(*command, **options):
     """In this process, `sonnet` is the name of the tests' folder."""
-    command = [sys.executable, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout + result.stderr
 
@@ -32,7 +32,7 @@ def python(*arguments, **options):
 @pytest.fixture
 def train(tmp_path):
     def run(*folders, on_funcgraph):
-        python(*(EXEC if on_funcgraph else ()), TRAIN, tmp_path / "results", *folders)
+        succeed(*(EXEC if on_funcgraph else PEER_PYTHON), TRAIN, tmp_path / "results", *folders)
         return pickle.loads((tmp_path / "results").read_bytes())
 
     return run
@@ -57,4 +57,4 @@ def test_sonnets_own_tests_pass(tmp_path):
     source = Path(importlib.metadata.distribution("dm-sonnet").locate_file("sonnet/src"))
     files = [source / f"{name}_test.py" for name in WHEEL_TESTS]
     options = ["-q", "-p", "no:cacheprovider", "-c", os.devnull, "--rootdir", source]
-    python(*EXEC, "-B", "-m", "pytest", *options, *files, cwd=tmp_path)
+    succeed(*EXEC, "-B", "-m", "pytest", *options, *files, cwd=tmp_path)

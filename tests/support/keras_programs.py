@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from support.peer_python import PEER_PYTHON
+
 RUNNER = Path(__file__).parents[1] / "keras" / "programs" / "run.py"
 COMMANDS = {
     "funcgraph": [sys.executable, "-m", "funcgraph", "exec"],
-    "tensorflow": [sys.executable],
+    "tensorflow": PEER_PYTHON,
 }
 
 

@@ -2,13 +2,13 @@
 
 import json
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 import funcgraph as fg
 from support import strategy_programs as programs
+from support.peer_python import PEER_PYTHON
 
 eager_and_traced = pytest.mark.parametrize(
     "wrap", [lambda f: f, fg.function], ids=["eager", "traced"]
@@ -17,7 +17,7 @@ eager_and_traced = pytest.mark.parametrize(
 
 @pytest.fixture(scope="module")
 def expected():
-    command = [sys.executable, programs.__file__]
+    command = [*PEER_PYTHON, programs.__file__]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
