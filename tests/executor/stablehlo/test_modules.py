@@ -1,5 +1,7 @@
 """XlaCallModule, on modules as jax.export writes them. TensorFlow says what they mean."""
 
+from unittest import mock
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from jax import export, lax
 
 import funcgraph as fg
+from funcgraph.executor.stablehlo import call_module
 from support.compare import assert_same
 
 X = np.array([[0.5, -1.0, 2.0], [3.0, 0.25, -4.0]], np.float32)
@@ -70,6 +73,19 @@ def test_one_trace_serves_every_size():
     f = fg.function(lambda x: ours(attrs, x)[0] + 1, [fg.TensorSpec([None, 3])], jit_compile=True)
     for x in (X, X[:1]):
         assert_same(f(x), x.ravel() + 1)
+
+
+def test_a_lowering_prepares_a_module_once_for_each_shape(monkeypatch):
+    attrs = attrs_for(lambda x: x.sum(0))
+    monkeypatch.setattr(call_module, "specialized", spy := mock.Mock(wraps=call_module.specialized))
+    column_sums = fg.function(lambda x: ours(attrs, x)[0], [fg.TensorSpec([None, 3])])
+
+    @fg.function(jit_compile=True)
+    def f(x):
+        return column_sums(x), column_sums(x * 2), column_sums(x[:1])
+
+    assert_same(f(X), [X.sum(0), 2 * X.sum(0), X[0]])
+    assert spy.call_count == 2
 
 
 @pytest.mark.parametrize("version", range(4, 11))

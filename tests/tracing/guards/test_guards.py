@@ -5,12 +5,14 @@ import gc
 import types
 import warnings
 import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import funcgraph as fg
 from funcgraph.tracing.function.trace_cache import MAX_TRACES
+from funcgraph.tracing.guards import checks
 from support.errors import here
 
 RATE = 2
@@ -255,6 +257,16 @@ def test_guards_keep_no_instance_alive():
     del model
     gc.collect()
     assert watched() is None
+
+
+def test_guards_are_written_at_their_first_check_and_expect_what_the_trace_read(monkeypatch):
+    monkeypatch.setattr(checks, "GuardWriter", writer := mock.Mock(wraps=checks.GuardWriter))
+    layer, one = Layer(2), fg.constant(1)
+    function = fg.function(lambda x: x * layer.rate)
+    assert (function(one).numpy(), writer.call_count) == (2, 0)
+    layer.rate = 3
+    assert [function(one).numpy() for _ in range(4)] == [3] * 4
+    assert (count(function), writer.call_count) == (2, 2)
 
 
 def test_reasons_name_what_differs_from_the_closest_trace():
