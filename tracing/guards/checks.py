@@ -112,7 +112,14 @@ class Guards:
                         )
                     )
         self._watchers = watchers
-        self.hold = functools.partial(_generate_and_hold, weakref.ref(self))
+        # The code is written at the first check, since many a trace is never looked for again.
+        self.hold = functools.partial(_update_and_hold, weakref.ref(self), Guards._install)
+
+    def _install(self) -> None:
+        pending = self.hold
+        hold = self._generate()
+        if self.hold is pending:  # Or an object has died meanwhile.
+            self.hold = hold
 
     def _generate(self) -> Check:
         writer = GuardWriter(self._schedule)
@@ -240,28 +247,19 @@ def _died(ref: weakref.ref[Guards], dead: object = None, *, is_fatal: bool) -> N
     if is_fatal:
         on_death()
     else:
-        guards.hold = functools.partial(_refresh_and_hold, ref)
+        guards.hold = functools.partial(_update_and_hold, ref, Guards._refresh)
 
 
-def _generate_and_hold(
-    ref: weakref.ref[Guards], held: Sequence[Any], fed: Sequence[Any]
+def _update_and_hold(
+    ref: weakref.ref[Guards],
+    update: Callable[[Guards], None],
+    held: Sequence[Any],
+    fed: Sequence[Any],
 ) -> Live | None:
-    """The code is written at the first check, since many a trace is never looked for again."""
+    """Stands in for `hold` until the next check, at which `update` replaces it."""
     if (guards := ref()) is None or guards._on_death is None:
         return None
-    pending = guards.hold
-    hold = guards._generate()
-    if guards.hold is pending:  # Or an object has died meanwhile.
-        guards.hold = hold
-    return guards.hold(held, fed)
-
-
-def _refresh_and_hold(
-    ref: weakref.ref[Guards], held: Sequence[Any], fed: Sequence[Any]
-) -> Live | None:
-    if (guards := ref()) is None or guards._on_death is None:
-        return None
-    guards._refresh()
+    update(guards)
     return guards.hold(held, fed)
 
 
